@@ -1,0 +1,1 @@
+"""promptci has prompt changes reviewed like code."""

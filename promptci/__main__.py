@@ -1,0 +1,3 @@
+from promptci.cli.main import main
+
+main(prog_name="promptci")

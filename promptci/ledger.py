@@ -1,0 +1,39 @@
+"""Amounts of spending, and the protocol of whoever keeps the account."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+DEFAULT_BUDGET_TOKENS = 500_000
+
+
+class Amount(Struct, frozen=True, gc=False):
+    """Tokens and dollars. As a cost, `usd=None` is an unknown price; as a limit, it is no limit."""
+
+    tokens: int = 0
+    usd: float | None = 0.0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        known = self.usd is not None and other.usd is not None
+        return Amount(self.tokens + other.tokens, self.usd + other.usd if known else None)  # type: ignore[operator]
+
+    def __mul__(self, factor: float) -> "Amount":
+        return Amount(round(self.tokens * factor), None if self.usd is None else self.usd * factor)
+
+    def within(self, limit: "Amount") -> bool:
+        """An unknown price never fits under a dollar limit."""
+        return self.tokens <= limit.tokens and (limit.usd is None or (self.usd is not None and self.usd <= limit.usd))
+
+
+class Ledger(Protocol):
+    """An account that outlives the run, such as a pull request's. Its methods may block."""
+
+    def lease(self, wanted: Amount) -> Amount:
+        """Durably charge this run `wanted` in all, or as much of it as is left, and return that.
+
+        A later call replaces the earlier one. `usd` is None when there is no dollar budget.
+        Raises `Unanswered` if the lease could not be written.
+        """
+
+    def settle(self, spent: Amount) -> None:
+        """Replace this run's lease with what it really spent."""

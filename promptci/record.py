@@ -1,0 +1,219 @@
+"""The run record. Every report is made from it alone, and `--json` prints it."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from promptci.errors import Invalid
+from promptci.ledger import Amount
+from promptci.sample import Sample
+
+RECORD_VERSION = 1
+
+Mode = Literal["run", "compare", "check", "drift", "candidate"]
+Verdict = Literal["pass", "fail", "incomplete"]
+Status = Literal["passed", "failed", "error", "skipped"]
+Change = Literal[
+    "regressed",
+    "fixed",
+    "flaky",
+    "still_failing",
+    "still_passing",
+    "loosened",
+    "added",
+    "removed",
+    "unchanged",
+    "undecided",
+]
+
+COMPLETE_ANSWER = "complete_answer"
+"""The label of the check that every case has: its answer is neither empty nor cut off."""
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
+    check: str
+    """A short label, such as `contains: 30 days`."""
+    status: Status
+    expected: str = ""
+    """For a check that did not pass: "Expected to contain `30 days`"."""
+    found: str = ""
+    """What was seen instead, a judge's reason, or why there is no grade."""
+    excerpt: str = ""
+    """The part of the answer that matters, or a diff. It may have several lines."""
+    score: float | None = None
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """A sample with its grades."""
+
+    sample: Sample
+    status: Status
+    checks: tuple[CheckResult, ...]
+
+
+class SideResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """How one side of a case did."""
+
+    model: str
+    status: Status
+    passed: int
+    total: int
+    """Graded samples. With `samples` and `min_pass`, each vote counts as one."""
+    answers: tuple[Answer, ...]
+    question: str = ""
+    """What was asked, shortened if it is long."""
+
+
+class Evidence(Struct, frozen=True):
+    """How often one check passed. `base_total` is 0 for a new check."""
+
+    check: str
+    base_passed: int
+    base_total: int
+    head_passed: int
+    head_total: int
+
+
+class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    suite: str
+    name: str
+    model: str
+    status: Status
+    """The head's."""
+    change: Change | None = None
+    path: str
+    line: int
+    reason: str = ""
+    """Why the case is an error, skipped or undecided, or why it has no base."""
+    cause: str | None = None
+    """Set when a needed case was left undecided: one of `errors.Cause`."""
+    blocks: bool = False
+    confirmed: bool = False
+    """Whether this case's own samples prove its change. Once the verdict is certain, the rest get a shorter look."""
+    evidence: tuple[Evidence, ...] = ()
+    """The checks that the change rests on."""
+    first_move: int = 0
+    """On the first samples: -1 if head did worse than base, 1 if better."""
+    loosened: tuple[str, ...] = ()
+    """The base's checks that were dropped or eased, and that the head's answer would fail."""
+    known_failure: str | None = None
+    newly_known: bool = False
+    """Whether this change added the `known_failure`."""
+    vars: dict[str, Any] = {}
+    head: SideResult | None = None
+    base: SideResult | None = None
+
+
+class ContractResult(Struct, frozen=True, kw_only=True):
+    suite: str
+    name: str
+    passed: bool
+    message: str
+    path: str
+    line: int
+
+
+class PromptChange(Struct, frozen=True, kw_only=True):
+    """One piece of a prompt that differs between the sides."""
+
+    role: str
+    path: str
+    line: int
+    before: str
+    after: str
+    cases: int
+    input_token_change: float | None = None
+    """The mean change in input tokens a call, over the cases that use it and were answered."""
+
+
+class BroadDrop(Struct, frozen=True):
+    """More cases got worse than chance explains, counting first samples only."""
+
+    worse: int
+    better: int
+    chance: float
+
+
+class Revision(Struct, frozen=True):
+    label: str
+    """A branch, "this PR", "working tree", a date or a model: whatever names the side."""
+    commit: str | None = None
+
+
+class Spend(Struct, frozen=True):
+    """What this run really paid, judges included."""
+
+    tokens: int = 0
+    usd: float | None = 0.0
+    calls: int = 0
+    cache_hits: int = 0
+
+
+class BudgetUse(Struct, frozen=True):
+    limit: Amount
+    used: Amount
+    """With a pull request's budget, this covers its earlier runs too."""
+    per: Literal["run", "pull_request"] = "run"
+    needed: Amount | None = None
+    """About how much more it would take to finish, when the budget ran out."""
+
+
+class Estimate(Struct, frozen=True):
+    """The plan for one sample a side. A case that flips is sampled again on top of this."""
+
+    cases: int
+    calls: int
+    cached_calls: int
+    expected: Amount
+    worst_case: Amount
+    programs: int = 0
+    """Runs of a `command`, whose calls cannot be known beforehand."""
+
+
+class Objection(Struct, frozen=True):
+    """A reason for the verdict that belongs to no single case."""
+
+    verdict: Literal["fail", "incomplete"]
+    message: str
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    version: int = RECORD_VERSION
+    mode: Mode
+    verdict: Verdict
+    spend: Spend = Spend()
+    budget: BudgetUse | None = None
+    planned_only: bool = False
+    """A dry run, or the plan as it is shown before the first call."""
+    estimate: Estimate | None = None
+    base: Revision | None = None
+    head: Revision | None = None
+    duration: float = 0.0
+    suites: tuple[str, ...] = ()
+    removed_suites: tuple[str, ...] = ()
+    broad_drop: BroadDrop | None = None
+    objections: tuple[Objection, ...] = ()
+    notices: tuple[str, ...] = ()
+    observations: tuple[str, ...] = ()
+    """What a drift check saw move besides the checks: the served model, length, cost, refusals, latency."""
+    prompt_changes: tuple[PromptChange, ...] = ()
+    contracts: tuple[ContractResult, ...] = ()
+    cases: tuple[CaseResult, ...] = ()
+
+
+def encode_record(record: Record) -> bytes:
+    return msgspec.json.encode(record, enc_hook=str)
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def decode_record(data: bytes) -> Record:
+    try:
+        if (version := msgspec.json.decode(data, type=_Versioned).version) > RECORD_VERSION:
+            raise Invalid(f"this record has format {version}, from a newer promptci", "upgrade promptci to read it")
+        return msgspec.json.decode(data, type=Record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Invalid(f"this is not a promptci record: {error}", "save one with `--json > record.json`") from None
