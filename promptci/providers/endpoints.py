@@ -1,0 +1,62 @@
+"""From a model's id to the endpoint that serves it."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from promptci.errors import Invalid
+from promptci.request import Endpoint, Model
+
+
+def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
+    return {
+        "anthropic": Endpoint(
+            name="anthropic",
+            client="anthropic",
+            api="messages",
+            base_url=environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com",
+            built_in=True,
+            key_variable="ANTHROPIC_API_KEY",
+            price_list="anthropic",
+        ),
+        "openai": Endpoint(
+            name="openai",
+            client="openai",
+            api="responses",
+            base_url=environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1",
+            built_in=True,
+            key_variable="OPENAI_API_KEY",
+            cap_field="max_tokens" if environ.get("OPENAI_BASE_URL") else "max_completion_tokens",
+            price_list="openai",
+        ),
+        "ollama": Endpoint(
+            name="ollama",
+            client="openai",
+            api="chat",
+            base_url=_ollama_url(environ.get("OLLAMA_HOST") or "127.0.0.1"),
+            built_in=True,
+        ),
+    }
+
+
+def _ollama_url(host: str) -> str:
+    """Ollama reads a bare host as plain HTTP on its own port."""
+    if "://" not in host:
+        address = urlsplit(f"http://{host}")
+        port = "" if re.search(r":\d+$", address.netloc) else ":11434"
+        host = f"http://{address.netloc}{port}{address.path}"
+    return host.rstrip("/").removesuffix("/v1") + "/v1"
+
+
+def resolve_model(model_id: str, endpoints: Mapping[str, Endpoint]) -> Model:
+    provider, _, name = model_id.partition("/")
+    if name and provider in endpoints:
+        return Model(model_id, name, endpoints[provider])
+    if model_id.startswith("claude-"):
+        return Model(model_id, model_id, endpoints["anthropic"])
+    if re.match(r"gpt-|o\d|text-embedding-", model_id):
+        return Model(model_id, model_id, endpoints["openai"])
+    raise Invalid(
+        f"no provider is known for the model `{model_id}`",
+        f"write `provider/model` with one of {', '.join(endpoints)}, or add one under `providers:` in promptci.yaml",
+    )

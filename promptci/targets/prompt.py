@@ -1,0 +1,23 @@
+"""The plain target: one prompt, sent to one model."""
+
+from msgspec import Struct
+
+from promptci.case import Calls
+from promptci.request import Prompt, Request
+from promptci.sample import Sample
+
+
+class PromptTarget(Struct, frozen=True):
+    prompt: Prompt
+    request: Request
+
+    @property
+    def digest(self) -> str:
+        return self.request.digest
+
+    @property
+    def question(self) -> str:
+        return self.prompt.transcript()
+
+    async def answer(self, calls: Calls, index: int) -> Sample:
+        return await calls.sample(self.request, index)
