@@ -1,0 +1,1 @@
+"""Ways to grade an answer: one registry, one family a file."""

@@ -1,0 +1,99 @@
+"""What a check is. Subclass `Check` or `Rule` in any module of this folder, and it is registered."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from promptci.case import Attempt, SideCall, Target
+from promptci.digest import digest
+from promptci.request import Model
+from promptci.sample import Sample
+from promptci.targets.workspace import Workspace
+from promptci.tree import beside, read_text
+from promptci.values import Strict
+
+
+class Finding(Struct, frozen=True):
+    """Whether the expectation holds, before any `not_` is applied."""
+
+    holds: bool
+    found: str = ""
+    """What was seen, worded to suit either outcome: "it has 72 words"."""
+    excerpt: str = ""
+    score: float | None = None
+
+
+Grade = Callable[[Attempt], Awaitable[Finding]]
+"""Raises `Unanswered` when the check cannot be evaluated."""
+
+
+class Subject(Struct, frozen=True):
+    """The case that a check is being prepared for."""
+
+    name: str
+    model: Model | None
+    vars: dict[str, Any]
+    target: Target
+
+
+@dataclass
+class Setup:
+    """A check's view of the repo. Whatever it reads or plans to call through here is noted."""
+
+    workspace: Workspace
+    suite: str
+    subject: Subject
+    """Only a check that sets `per_case` may look at this."""
+    resolve_model: Callable[[str], Model]
+    update_snapshots: bool = False
+    depends_on: list[object] = field(default_factory=list)
+    """Data that marks the case as changed when it differs between the sides."""
+    side_calls: list[SideCall] = field(default_factory=list)
+
+    def read(self, path: str) -> str:
+        """The text of a file, named relative to the suite."""
+        text = read_text(self.workspace.tree, beside(self.suite, path))
+        self.depends_on.append(digest(text))
+        return text
+
+
+CHECKS: dict[str, type["Check"]] = {}
+
+
+class Check(Strict):
+    """The fields are the check's options, and the docstring is its entry in the reference."""
+
+    name: ClassVar[str]
+    negatable: ClassVar[bool] = True
+    per_case: ClassVar[bool] = False
+    """Whether preparing it depends on the case. If not, cases with the same check share one."""
+    allows_no_text: ClassVar[bool] = False
+    """Whether a test with this check expects something other than a finished text."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            CHECKS[cls.name] = cls
+
+    def expectation(self) -> str:
+        """Completes "Expected to ..." and "Expected not to ..."."""
+        raise NotImplementedError
+
+    def prepare(self, setup: Setup) -> Grade:
+        """Do all that needs no answer. Raises `Invalid` for a bad pattern, schema or path."""
+        raise NotImplementedError
+
+
+class Rule(Check):
+    """A check that needs nothing but the sample."""
+
+    def apply(self, sample: Sample) -> Finding:
+        raise NotImplementedError
+
+    def prepare(self, setup: Setup) -> Grade:
+        return self._grade
+
+    async def _grade(self, attempt: Attempt) -> Finding:
+        return self.apply(attempt.sample)

@@ -1,0 +1,25 @@
+"""The check that every case has without asking: an answer that is there, and finished."""
+
+from promptci.case import Assertion, Attempt
+from promptci.record import COMPLETE_ANSWER, CheckResult
+
+_PASSED = CheckResult(COMPLETE_ANSWER, "passed")
+
+
+async def _grade(attempt: Attempt) -> CheckResult:
+    sample = attempt.sample
+    if sample.finish == "length":
+        thinking = sample.usage.thinking_tokens if sample.usage else 0
+        spent_on = f", {thinking} of them on thinking" if thinking else ""
+        used = f" after {sample.usage.output_tokens} tokens{spent_on}" if sample.usage else ""
+        found = f"it was cut off by `max_tokens`{used}; raise `max_tokens`, or set `allow_truncated: true`"
+    elif not sample.text.strip():
+        found = "it is empty" + {"refusal": ": the model refused", "tool_call": ": the model called a tool"}.get(
+            sample.finish, ""
+        )
+    else:
+        return _PASSED
+    return CheckResult(COMPLETE_ANSWER, "failed", "Expected a complete answer", found)
+
+
+COMPLETE = Assertion(label=COMPLETE_ANSWER, identity=COMPLETE_ANSWER, digest=COMPLETE_ANSWER, grade=_grade)

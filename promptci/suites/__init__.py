@@ -1,0 +1,1 @@
+"""Read a tree (a folder or a git commit) into cases."""

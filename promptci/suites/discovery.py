@@ -1,0 +1,40 @@
+"""Which files are suites."""
+
+import re
+from collections.abc import Sequence
+
+from promptci.errors import Invalid
+from promptci.suites.config import CONFIG_PATH
+from promptci.tree import Tree
+
+_ALWAYS = (".promptci.yaml", ".promptci.yml")
+# Found by pattern, so that a suite that does not parse is still found, and other YAML is never parsed.
+_PROMPT_KEY = re.compile(rb"^(\xef\xbb\xbf)?[\"']?(prompt(_file|_function)?|messages|command)[\"']?[ \t]*:", re.M)
+_TESTS_KEY = re.compile(rb"^(\xef\xbb\xbf)?[\"']?tests(_file)?[\"']?[ \t]*:", re.M)
+
+
+def is_under(path: str, selected: str) -> bool:
+    return selected in (".", path) or path.startswith(selected + "/")
+
+
+def discover(tree: Tree, selection: Sequence[str]) -> list[str]:
+    """The suites at or below the selected repo paths, or in the whole tree if none is selected."""
+    named = {path for path in selection if path in tree.paths}
+    candidates = (path for path in tree.paths if path.endswith((".yaml", ".yml")) and path != CONFIG_PATH)
+    return sorted(
+        named.union(
+            path
+            for path in candidates
+            if any(is_under(path, selected) for selected in selection or ["."]) and _looks_like_suite(tree, path)
+        )
+    )
+
+
+def _looks_like_suite(tree: Tree, path: str) -> bool:
+    if path.endswith(_ALWAYS):
+        return True
+    try:
+        content = tree.read(path)
+    except Invalid:
+        return False
+    return bool(_TESTS_KEY.search(content) and _PROMPT_KEY.search(content))

@@ -1,0 +1,33 @@
+"""All the suites of one side."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from promptci.case import Case
+from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.suites.config import Config
+from promptci.suites.suite import Overrides, Suite, read_suite
+from promptci.targets.workspace import Workspace
+
+
+class Project(Struct, frozen=True):
+    suites: dict[str, Suite]
+    problems: dict[str, tuple[Problem, ...]]
+    """The suites that could not be read. On head they stop the run; on base they only leave it without a base."""
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for suite in self.suites.values() for case in suite.cases]
+
+
+def load_project(paths: Iterable[str], workspace: Workspace, config: Config, overrides: Overrides) -> Project:
+    project = Project({}, {})
+    for path in paths:
+        try:
+            project.suites[path] = read_suite(path, workspace, config, overrides)
+        except Invalid as fault:
+            project.problems[path] = (Problem(fault.message, fault.hint, Place(path, 1, 1)),)
+        except UsageError as error:
+            project.problems[path] = error.problems
+    return project
