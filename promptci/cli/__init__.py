@@ -1,0 +1,1 @@
+"""Parse arguments, wire the parts, choose the exit code."""

@@ -1,0 +1,27 @@
+import os
+from typing import Any
+
+import click
+
+from promptci.cli.flags import report_flags, selection_flags, split_flags
+
+
+@click.command("check")
+@selection_flags
+@report_flags
+def command(**flags: Any) -> int:
+    """Validate the suites and their contracts. Needs no key and calls no model.
+
+    \b
+    Examples:
+      promptci check
+      promptci check evals/ --require-pinned
+    """
+    from promptci.cli.job import Job
+    from promptci.cli.output import deliver
+    from promptci.cli.runner import load_dotenv
+
+    options, outputs = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        return deliver(job.preview(job.plan_head("check")), outputs)

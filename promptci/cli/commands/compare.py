@@ -1,0 +1,44 @@
+import os
+from typing import Any
+
+import click
+
+from promptci.cli.flags import run_flags, split_flags
+
+
+@click.command("compare")
+@click.option("--base", metavar="REF", help="The branch or commit to compare with.  [default: the default branch]")
+@click.option(
+    "--scope",
+    type=click.Choice(["changed", "all"]),
+    default="changed",
+    show_default=True,
+    help="`all` runs the unchanged cases too.",
+)
+@click.option(
+    "--max-cost-increase",
+    type=click.FloatRange(min=0),
+    metavar="PERCENT",
+    help="Fail if suite cost rises by more than this, beyond noise.",
+)
+@run_flags
+def command(base: str | None, **flags: Any) -> int:
+    """Compare the working tree with its merge base, calling only the cases that changed.
+
+    \b
+    Examples:
+      promptci compare
+      promptci compare --base origin/main -k refund_window
+      promptci compare --dry-run
+    """
+    from promptci.cli.job import Job
+    from promptci.cli.output import deliver
+    from promptci.cli.repository import merge_base
+    from promptci.cli.runner import load_dotenv, run_in_foreground
+    from promptci.record import Revision
+
+    options, outputs = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        plan = job.plan_compare(merge_base(job.root, base), Revision("working tree"))
+        return deliver(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), outputs)

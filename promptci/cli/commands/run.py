@@ -1,0 +1,29 @@
+import os
+from typing import Any
+
+import click
+
+from promptci.cli.flags import run_flags, split_flags
+
+
+@click.command("run")
+@run_flags
+@click.option("--update-snapshots", is_flag=True, help="Write each `snapshot` check's file from the answer.")
+def command(**flags: Any) -> int:
+    """Run the suites in the working tree.
+
+    \b
+    Examples:
+      promptci run
+      promptci run evals/support.promptci.yaml -k refund --verbose
+      promptci run --model ollama/llama3.2 --junit results.xml
+    """
+    from promptci.cli.job import Job
+    from promptci.cli.output import deliver
+    from promptci.cli.runner import load_dotenv, run_in_foreground
+
+    options, outputs = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        plan = job.plan_head()
+        return deliver(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), outputs)

@@ -1,0 +1,53 @@
+"""The `promptci` command."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from promptci.errors import Problem, UsageError
+from promptci.version import VERSION
+
+
+class Commands(click.Group):
+    """Each module in `commands/` is a command, imported only when it is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "commands")])]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"promptci.cli.commands.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A command returns its exit code. An expected failure never shows a traceback."""
+        try:
+            code = super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (UsageError, OSError) as error:
+            from promptci.cli.output import EXIT_USAGE, show_problems
+
+            hint = "check the path, its permissions and the free disk space"
+            show_problems(error if isinstance(error, UsageError) else UsageError(Problem(str(error), hint)))
+            code = EXIT_USAGE
+        ctx.exit(code or 0)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(VERSION, prog_name="promptci")
+def main() -> None:
+    """Review prompt changes like code: what passed, what broke and what it costs.
+
+    \b
+    Examples:
+      promptci init       write a starter suite and a workflow
+      promptci run        run the suites in the working tree
+      promptci compare    see what CI will say about your change
+
+    Exit codes: 0 pass, 1 fail, 2 bad input, 3 incomplete.
+    """

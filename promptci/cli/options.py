@@ -1,0 +1,38 @@
+"""What a user asked for, whether by flags, action inputs or the Python API."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    paths: tuple[Path, ...] = ()
+    folder: Path = Path()
+    """Where relative paths start, and where the repo is looked for."""
+    keyword: str | None = None
+    model: str | None = None
+    scope: Literal["changed", "all"] = "changed"
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+    max_cost_increase: float | None = None
+    concurrency: int | None = None
+    timeout: float = 120.0
+    cache: bool = True
+    cache_dir: Path | None = None
+    record: Path | None = None
+    replay: Path | None = None
+    dry_run: bool = False
+    require_pinned: bool = False
+    update_snapshots: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """Which reports to write."""
+
+    junit: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+    json: bool = False
+    verbose: bool = False

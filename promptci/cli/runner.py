@@ -1,0 +1,75 @@
+"""Run a job in the foreground: the environment, signals and the progress display."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from promptci.evaluation.engine import Progress
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def load_dotenv(folder: Path) -> None:
+    """Read the nearest `.env` up to the repo's root. The real environment wins."""
+    for place in (folder.resolve(), *folder.resolve().parents):
+        if (place / ".env").is_file():
+            import dotenv
+
+            dotenv.load_dotenv(place / ".env", encoding="utf-8-sig", interpolate=False)
+            return
+        if (place / ".git").exists():
+            return
+
+
+def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]]) -> T:
+    """SIGINT and SIGTERM set the event, so that the work can settle up and report what it has."""
+
+    async def main() -> T:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        with _on_signals(lambda: loop.call_soon_threadsafe(stop.set)), _progress_display() as progress:
+            return await work(stop, progress)
+
+    return asyncio.run(main())
+
+
+@contextmanager
+def _on_signals(handler: Callable[[], object]) -> Iterator[None]:
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: handler()) for number in signals}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)
+
+
+@contextmanager
+def _progress_display() -> Iterator[Progress]:
+    if sys.stderr.isatty() and not os.environ.get("CI"):
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (bars.SpinnerColumn(), bars.BarColumn(), bars.MofNCompleteColumn(), "cases", bars.TimeElapsedColumn())
+        with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+
+    last = time.monotonic()
+
+    def print_line(done: int, total: int) -> None:
+        nonlocal last
+        if total and (done == 0 or time.monotonic() - last >= _SECONDS_BETWEEN_LINES):
+            last = time.monotonic()
+            print(f"{done:,} of {total:,} cases done", file=sys.stderr, flush=True)
+
+    yield print_line

@@ -1,0 +1,1 @@
+"""Pair base with head, plan, and sample until decided."""

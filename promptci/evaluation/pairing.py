@@ -1,0 +1,114 @@
+"""Find each case's other side."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from promptci.case import Case
+from promptci.digest import digest
+
+T = TypeVar("T")
+Test = list[Case]
+"""One test, on each of its models."""
+
+
+class Pair(Struct, frozen=True):
+    base: Case | None
+    head: Case | None
+
+    @property
+    def case(self) -> Case:
+        """The side that names the pair."""
+        case = self.head or self.base
+        assert case is not None
+        return case
+
+    @property
+    def same_answers(self) -> bool:
+        base, head = self.base, self.head
+        if base is None or head is None:
+            return False
+        return base.target.digest == head.target.digest and _address(base) == _address(head)
+
+    @property
+    def unchanged(self) -> bool:
+        return self.same_answers and self.base is not None and _grading(self.base) == _grading(self.case)
+
+
+def _address(case: Case) -> str | None:
+    return case.model.endpoint.base_url if case.model else None
+
+
+def _grading(case: Case) -> Hashable:
+    return frozenset(check.digest for check in case.assertions), frozenset(case.models()), case.samples, case.min_pass
+
+
+def fingerprint(case: Case) -> str:
+    """Changes when a case is edited. Unlike the comparison of a pair, it can be stored."""
+    checks = sorted(check.digest for check in case.assertions)
+    return digest(case.target.digest, checks, sorted(model.id for model in case.models()), case.samples, case.min_pass)
+
+
+def pair_cases(base: Iterable[Case], head: Iterable[Case], moves: Mapping[str, str]) -> list[Pair]:
+    """Head's cases in order, then the removed ones. `moves` gives a moved suite's base path."""
+    base_paths = {before: after for after, before in moves.items()}
+
+    def suite(test: Test) -> str:
+        return base_paths.get(test[0].suite, test[0].suite)
+
+    def content(test: Test) -> str:
+        return digest(test[0].vars, sorted(check.identity for check in test[0].assertions))
+
+    tests = _match(
+        _tests(base),
+        _tests(head),
+        lambda test: (suite(test), test[0].name),
+        lambda test: (suite(test), content(test), test[0].target.digest),
+        lambda test: (suite(test), content(test)),
+        # A test that moved to another suite, as when one file is split in two.
+        lambda test: (content(test), test[0].target.digest),
+        lambda test: (content(test), test[0].name),
+    )
+    return [pair for before, after in tests for pair in _pair_models(before or [], after or [])]
+
+
+def _tests(cases: Iterable[Case]) -> list[Test]:
+    tests: dict[tuple[str, str], Test] = defaultdict(list)
+    for case in cases:
+        tests[case.suite, case.name].append(case)
+    return list(tests.values())
+
+
+def _pair_models(base: Test, head: Test) -> list[Pair]:
+    keys: list[Callable[[Case], Hashable]] = [lambda case: case.model_id]
+    base_ids, head_ids = {case.model_id for case in base}, {case.model_id for case in head}
+    if len(base_ids - head_ids) == len(head_ids - base_ids) == 1:
+        keys.append(lambda _: "the sole leftover")
+    return [Pair(_judged_like(before, after), after) for before, after in _match(base, head, *keys)]
+
+
+def _judged_like(base: Case | None, head: Case | None) -> Case | None:
+    """When a model that judges itself is what changed, the head's judges both sides."""
+    if base and head and base.judge is None and head.judge is None and base.model != head.model:
+        return replace(base, judge=head.model)
+    return base
+
+
+def _match(base: list[T], head: list[T], *keys: Callable[[T], Hashable]) -> list[tuple[T | None, T | None]]:
+    """Match by the first key, then what is left over by the next."""
+    partners: dict[int, T] = {}
+    spare = dict(enumerate(base))
+    for key in keys:
+        if not spare or len(partners) == len(head):
+            break
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for position, item in spare.items():
+            waiting[key(item)].append(position)
+        for position, item in enumerate(head):
+            if position not in partners and (candidates := waiting.get(key(item))):
+                partners[position] = spare.pop(candidates.popleft())
+    matched: list[tuple[T | None, T | None]] = [(partners.get(position), item) for position, item in enumerate(head)]
+    return matched + [(item, None) for item in spare.values()]

@@ -1,0 +1,121 @@
+"""What a run will do, and all that can be refused before its first call."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+
+from msgspec import Struct
+
+from promptci.calls.caller import Caller
+from promptci.case import Case
+from promptci.errors import Place, Problem
+from promptci.evaluation.pairing import Pair
+from promptci.ledger import Amount
+from promptci.providers.prices import Prices
+from promptci.record import ContractResult, Estimate, Mode, Revision
+from promptci.request import Model
+
+_BYTES_PER_TOKEN = 4
+_TYPICAL_ANSWER_TOKENS = 200
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    mode: Mode
+    pairs: Sequence[Pair]
+    run_unchanged: bool = False
+    suites: tuple[str, ...] = ()
+    removed_suites: tuple[str, ...] = ()
+    contracts: tuple[ContractResult, ...] = ()
+    notices: tuple[str, ...] = ()
+    base: Revision | None = None
+    head: Revision | None = None
+
+    def needed(self) -> list[Pair]:
+        """The pairs to sample, taking the suites in turn so that a short budget reaches them all."""
+        by_suite: dict[str, list[Pair]] = defaultdict(list)
+        for pair in self.pairs:
+            if pair.head and (self.run_unchanged or not pair.unchanged):
+                by_suite[pair.head.suite].append(pair)
+        return [pair for pair in chain.from_iterable(zip_longest(*by_suite.values())) if pair]
+
+
+def sampled_sides(pair: Pair) -> tuple[Case, ...]:
+    return (pair.case,) if pair.base is None or pair.unchanged else (pair.base, pair.case)
+
+
+def _call_bounds(case: Case) -> Iterator[tuple[Model, int, int]]:
+    """The model, input bound and output cap of each call that the checks make for one answer."""
+    request = case.target.request
+    shown = request.max_input_tokens + request.max_output_tokens if request else 0
+    for assertion in case.assertions:
+        for call in assertion.side_calls:
+            if model := case.model_for(call):
+                yield model, call.input_tokens + shown, call.output_tokens
+
+
+def worst_case(case: Case, prices: Prices) -> Amount:
+    """The most that one look at a case can cost, as far as it is known beforehand."""
+    answer = prices.worst_case(case.target.request) if case.target.request else Amount()
+    total = sum((prices.ceiling(*bounds) for bounds in _call_bounds(case)), answer)
+    return total if case.samples == 1 else total * case.samples
+
+
+class Forecast(Struct, frozen=True):
+    estimate: Estimate
+    models: dict[Model, Case]
+    """Each model that will be called, with one case that needs it."""
+
+
+def forecast(needed: Sequence[Pair], caller: Caller) -> Forecast:
+    seen: set[tuple[str, int]] = set()
+    models: dict[Model, Case] = {}
+    calls = cached = programs = 0
+    expected = worst = Amount()
+    for case in chain.from_iterable(map(sampled_sides, needed)):
+        request = case.target.request
+        for index in range(case.samples):
+            if request is None:
+                programs += 1
+                continue
+            if (request.digest, index) in seen:
+                continue
+            seen.add((request.digest, index))
+            if caller.stored(request, index):
+                cached += 1
+                continue
+            own = (request.model, request.max_input_tokens, request.max_output_tokens)
+            for model, input_tokens, output_tokens in (own, *_call_bounds(case)):
+                calls += 1
+                models.setdefault(model, case)
+                worst += caller.prices.ceiling(model, input_tokens, output_tokens, request.body)
+                expected += _typical(caller.prices, model, input_tokens, output_tokens)
+    return Forecast(Estimate(len(needed), calls, cached, expected, worst, programs), models)
+
+
+def _typical(prices: Prices, model: Model, input_bound: int, output_cap: int) -> Amount:
+    input_tokens = max(input_bound - model.endpoint.token_margin, 0) // _BYTES_PER_TOKEN
+    output_tokens = min(output_cap // 2, _TYPICAL_ANSWER_TOKENS)
+    rates = prices.rates(model, input_tokens)
+    usd = (input_tokens * rates.input + output_tokens * rates.output) / 1e6 if rates else None
+    return Amount(input_tokens + output_tokens, usd)
+
+
+def missing_keys(forecast: Forecast, caller: Caller) -> list[Problem]:
+    variables = {caller.missing_key(model): model for model in forecast.models}
+    return [
+        Problem(f"{variable} is not set, and {model.id} has to be called", "set it in the environment, or in .env")
+        for variable, model in variables.items()
+        if variable
+    ]
+
+
+def missing_prices(forecast: Forecast, caller: Caller) -> list[Problem]:
+    return [
+        Problem(
+            f"a dollar budget cannot be kept, because {model.id} has no known price",
+            f"add `prices: {{{model.id}: {{input: 1.0, output: 5.0}}}}` (dollars a million tokens) to promptci.yaml",
+            Place(case.suite),
+        )
+        for model, case in forecast.models.items()
+        if caller.budget.limit.usd is not None and caller.prices.rates(model) is None
+    ]

@@ -1,0 +1,110 @@
+"""From a finished trial to its entry in the record."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from promptci.case import Case
+from promptci.errors import Unanswered
+from promptci.evaluation.pairing import Pair
+from promptci.evaluation.sampling import Look, Trial
+from promptci.record import CaseResult, Change, Evidence, SideResult, Status
+
+_LONGEST_QUESTION = 2000
+_LONGEST_VAR = 500
+_BY_IMPORTANCE: tuple[Change, ...] = ("regressed", "still_failing", "fixed", "flaky")
+_PROVEN_STATUS: dict[Change, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
+
+
+def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResult:
+    case = pair.case
+    return CaseResult(
+        suite=case.suite,
+        name=case.name,
+        model=case.model_id,
+        path=case.path,
+        line=case.line,
+        status="skipped",
+        change=change,
+        reason=reason,
+        known_failure=case.known_failure,
+        newly_known=bool(pair.head and pair.head.known_failure and not (pair.base and pair.base.known_failure)),
+        vars={name: _shortened(value, _LONGEST_VAR) for name, value in case.vars.items()},
+    )
+
+
+def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str, ...] = ()) -> CaseResult:
+    problem = None if trial.decided else trial.problem or Unanswered("cancelled", "the run was cancelled")
+    last_base, last_head = trial.failed_look or (None, None)
+    head = _side(pair.case, trial.head, last_head)
+    base = _side(pair.base, trial.base, last_base) if pair.base and trial.base_checks is not None else None
+    result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
+    if problem:
+        on_base = last_base is not None and problem is last_base.problem
+        result = replace(
+            result, reason=f"on base: {problem.message}" if on_base else problem.message, cause=problem.cause
+        )
+    if not comparing:
+        return replace(result, blocks=head.status == "failed" and trial.can_block, newly_known=False)
+    if problem:
+        return replace(result, change="undecided", first_move=trial.first_move)
+    if trial.once:
+        return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
+
+    finding = next((change for change in _BY_IMPORTANCE if change in trial.findings.values()), "still_passing")
+    change: Change = finding
+    if base is None:
+        change = "added"
+    elif loosened and finding == "still_passing":
+        change = "loosened"
+    status = _PROVEN_STATUS.get(finding, head.status)
+    return replace(
+        result,
+        status=status,
+        head=replace(head, status=status),
+        change=change,
+        reason=f"no usable base: {trial.base_problem.message}" if trial.base_problem else "",
+        blocks=trial.regressed and trial.can_block,
+        confirmed=trial.confirmed and finding in ("regressed", "fixed"),
+        evidence=tuple(
+            Evidence(
+                check.label, tally.base or 0, 0 if tally.base is None else tally.samples, tally.head, tally.samples
+            )
+            for check in pair.case.assertions
+            if trial.findings.get(check.identity) == finding and (tally := trial.tally(check.identity))
+        ),
+        first_move=trial.first_move,
+        loosened=loosened,
+    )
+
+
+def _side(case: Case, looks: Sequence[Look], last: Look | None) -> SideResult:
+    """`last` is the look at which the trial met a problem, on this side or the other."""
+    graded = [*looks, last] if last and (last.failed or not last.problem) else looks
+    passed = sum(not look.failed for look in graded)
+    status: Status
+    if last and last.problem and not last.failed and not last.problem.skipped:
+        status = "error"
+    elif graded:
+        status = "passed" if 2 * passed >= len(graded) else "failed"
+    else:
+        status = "skipped"
+    return SideResult(
+        model=case.model_id,
+        status=status,
+        passed=passed,
+        total=len(graded),
+        answers=tuple(answer for look in (*looks, last) if look for answer in look.answers),
+        question=_shortened(case.target.question, _LONGEST_QUESTION),
+    )
+
+
+def _shortened(value: Any, limit: int) -> Any:
+    """A long text keeps its two ends, cut at white space so that no part of a secret is left behind."""
+    if not isinstance(value, str):
+        return value
+    if len(value) <= limit:
+        return str(value)
+    start, end = value[: limit // 2].rpartition(" ")[0], value[-limit // 2 :].partition(" ")[2]
+    return f"{start} … {end}"

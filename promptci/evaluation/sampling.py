@@ -1,0 +1,164 @@
+"""Sample until decided: once a side, then again only where a check flipped."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec import Struct
+
+from promptci.errors import Unanswered
+from promptci.evaluation.statistics import BROAD_DROP_CHANCE, SHORT_PROOF, Finding, Tally, decide, sign_test
+from promptci.record import Answer, BroadDrop
+
+AT_ONCE = 1000
+"""Cases under way. Rate control, not this, sets how many calls are in flight."""
+FIRST_WAVE = 10
+"""Flips that are always sampled to full depth, so that a report has proven examples to show."""
+
+
+class Look(Struct, frozen=True):
+    """One sample of a side, or one vote where a test sets `samples`."""
+
+    failed: frozenset[str]
+    """The identities of the checks that failed."""
+    answers: tuple[Answer, ...] = ()
+    problem: Unanswered | None = None
+    """Set when there is no usable answer or grade."""
+
+
+class Sides(Protocol):
+    """Where a trial's samples come from: two commits, a baseline and today, or a simulation."""
+
+    async def look(self, index: int, with_base: bool) -> tuple[Look | None, Look]:
+        """The base's and the head's `index`-th look. The base's is None if it was not asked for."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Trial:
+    """The samples of one case, and what they show so far."""
+
+    sides: Sides
+    head_checks: Sequence[str]
+    base_checks: Sequence[str] | None
+    """None when there is no usable base."""
+    once: bool = False
+    """There is nothing to compare, so one look is all."""
+    can_block: bool = True
+    base: list[Look] = field(default_factory=list)
+    head: list[Look] = field(default_factory=list)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """The checks that are decided, apart from those that have always passed."""
+    decided: bool = False
+    confirmed: bool = False
+    problem: Unanswered | None = None
+    failed_look: tuple[Look | None, Look] | None = None
+    """The looks that raised `problem`, kept for the report."""
+    base_problem: Unanswered | None = None
+    """Why the base was given up."""
+
+    @property
+    def is_open(self) -> bool:
+        return not self.decided and self.problem is None
+
+    @property
+    def regressed(self) -> bool:
+        return "regressed" in self.findings.values()
+
+    def tally(self, check: str) -> Tally:
+        has_base = self.base_checks is not None and check in self.base_checks
+        base = sum(check not in look.failed for look in self.base) if has_base else None
+        return Tally(len(self.head), sum(check not in look.failed for look in self.head), base)
+
+    @property
+    def first_move(self) -> int:
+        """Counts only the checks that both sides have, so that by chance it goes either way alike."""
+        if not self.base or self.base_checks is None:
+            return 0
+        balance = len(self.base[0].failed.intersection(self.head_checks))
+        balance -= len(self.head[0].failed.intersection(self.base_checks))
+        return (balance > 0) - (balance < 0)
+
+    async def advance(self, proof: float) -> None:
+        """Take one more look at each side."""
+        base, head = await self.sides.look(len(self.head), self.base_checks is not None)
+        if base and base.problem and not head.problem and base.problem.cause in ("rejected", "model_gone"):
+            # A base that can never answer must not hold up the change that mends it.
+            self.base_problem, self.base_checks, self.base, base = base.problem, None, [], None
+        if problem := head.problem or (base and base.problem):
+            self.problem, self.failed_look = problem, (base, head)
+            return
+        self.head.append(head)
+        if base:
+            self.base.append(base)
+        self.weigh(proof)
+
+    def weigh(self, proof: float) -> None:
+        ever_failed = frozenset().union(*(look.failed for look in (*self.base, *self.head)))
+        undecided = False
+        for check in () if self.once else ever_failed.intersection(self.head_checks).difference(self.findings):
+            if finding := decide(self.tally(check), proof):
+                self.findings[check] = finding
+            else:
+                undecided = True
+        self.decided = self.regressed or not undecided
+        self.confirmed = proof > SHORT_PROOF
+
+
+def broad_drop(first_moves: Iterable[int]) -> BroadDrop | None:
+    moves = list(first_moves)
+    worse, better = moves.count(-1), moves.count(1)
+    chance = sign_test(worse, better)
+    return BroadDrop(worse, better, chance) if chance <= BROAD_DROP_CHANCE else None
+
+
+Room = Callable[[Trial], AbstractAsyncContextManager[None]]
+
+
+async def sample_until_decided(
+    trials: Sequence[Trial],
+    proof: float,
+    room: Room = lambda _: nullcontext(),
+    on_finished: Callable[[Trial], None] = lambda _: None,
+) -> None:
+    """The work comes in waves of a fixed order, so that the same answers always give the same result."""
+
+    async def look(trial: Trial, proof: float) -> None:
+        async with room(trial):
+            await trial.advance(proof)
+        if not trial.is_open:
+            on_finished(trial)
+
+    async def finish(trial: Trial, proof: float) -> None:
+        while trial.is_open:
+            await look(trial, proof)
+
+    await for_each(trials, lambda trial: look(trial, proof))
+    certain = broad_drop(trial.first_move for trial in trials if trial.can_block) is not None
+    # Likely regressions first: they settle the verdict.
+    waiting = sorted((trial for trial in trials if trial.is_open), key=lambda trial: trial.first_move)
+    size = FIRST_WAVE
+    while waiting:
+        wave, waiting = waiting[:size], waiting[size:]
+        await for_each(wave, lambda trial: finish(trial, proof))
+        if certain or any(trial.regressed and trial.can_block for trial in wave):
+            break
+        size *= 4
+    await for_each(waiting, lambda trial: finish(trial, SHORT_PROOF))
+
+
+async def for_each(trials: Sequence[Trial], work: Callable[[Trial], Awaitable[None]]) -> None:
+    queue = iter(trials)
+
+    async def worker() -> None:
+        for trial in queue:
+            await work(trial)
+
+    workers = [asyncio.create_task(worker()) for _ in range(min(AT_ONCE, len(trials)))]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for task in workers:
+            task.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)

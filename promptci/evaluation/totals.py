@@ -1,0 +1,79 @@
+"""Passes and suite cost, added up over any set of cases."""
+
+from collections.abc import Callable, Iterable
+from statistics import fmean
+
+from msgspec import Struct
+
+from promptci.evaluation.statistics import Shift, paired_shift
+from promptci.record import CaseResult, SideResult
+from promptci.sample import Sample
+
+Measure = Callable[[Sample], float | None]
+
+
+def usd(sample: Sample) -> float | None:
+    return sample.usd
+
+
+def tokens(sample: Sample) -> float | None:
+    return sample.usage.tokens if sample.usage else None
+
+
+def mean_of(side: SideResult, measure: Measure) -> float | None:
+    """None if any sample's is unknown."""
+    values = [value for answer in side.answers if (value := measure(answer.sample)) is not None]
+    return fmean(values) if values and len(values) == len(side.answers) else None
+
+
+class Totals(Struct, frozen=True):
+    """Over the cases that were decided on both sides. Costs are for one pass, judges apart."""
+
+    compared: int
+    base_passed: int
+    head_passed: int
+    usd: Shift | None
+    """None when a price is unknown."""
+    tokens: Shift | None
+
+
+def compared_sides(cases: Iterable[CaseResult]) -> list[tuple[SideResult, SideResult]]:
+    """An unchanged case that was run shares its one result between the sides."""
+    return [
+        (case.base or case.head, case.head)
+        for case in cases
+        if case.head and case.change not in (None, "added", "removed", "unchanged", "undecided")
+    ]
+
+
+def shift_in(sides: Iterable[tuple[SideResult, SideResult]], measure: Measure) -> Shift | None:
+    pairs = []
+    for base, head in sides:
+        before, after = mean_of(base, measure), mean_of(head, measure)
+        if before is None or after is None:
+            return None
+        pairs.append((before, after))
+    return paired_shift(pairs) if pairs else None
+
+
+def totals(cases: Iterable[CaseResult]) -> Totals:
+    sides = compared_sides(cases)
+    return Totals(
+        compared=len(sides),
+        base_passed=sum(base.status == "passed" for base, _ in sides),
+        head_passed=sum(head.status == "passed" for _, head in sides),
+        usd=_cost_shift(sides, usd),
+        tokens=_cost_shift(sides, tokens),
+    )
+
+
+def _cost_shift(sides: list[tuple[SideResult, SideResult]], measure: Measure) -> Shift | None:
+    """Only answers vary by chance. If they are the same length on both sides, any change is real."""
+    shift = shift_in(sides, measure)
+    if shift and len(sides) == 1 and mean_of(sides[0][0], _output_tokens) == mean_of(sides[0][1], _output_tokens):
+        return shift._replace(noise=0.0)
+    return shift
+
+
+def _output_tokens(sample: Sample) -> float | None:
+    return sample.usage.output_tokens if sample.usage else None

@@ -1,0 +1,1 @@
+"""Everything that knows about GitHub: event, base commit, comment, ledger, outputs."""

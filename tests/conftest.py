@@ -1,0 +1,56 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.fakes.provider import FakeProvider
+from tests.repo import Repo
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_OUTSIDE = ("ANTHROPIC_", "OPENAI_", "AZURE_", "AWS_", "GOOGLE_", "GITHUB_", "INPUT_", "RUNNER_", "GIT_", "NO_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, monkeypatch):
+    """No test sees the developer's keys or git settings, and none can reach a hosted service."""
+    for name in list(os.environ):
+        if name.startswith(_OUTSIDE) or name == "CI":
+            monkeypatch.delenv(name)
+    names = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GITHUB_API_URL"]
+    for name in names if request.node.get_closest_marker("live") else [*names, "OLLAMA_HOST"]:
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
+@pytest.fixture
+def provider(_isolated, monkeypatch):
+    """All three built-in providers point at this fake."""
+    with FakeProvider() as fake:
+        for name, value in fake.environ.items():
+            monkeypatch.setenv(name, value)
+        yield fake
+
+
+@pytest.fixture
+def live(_isolated, monkeypatch):
+    """All three built-in providers point at the real server that OLLAMA_HOST names."""
+    host = os.environ.get("OLLAMA_HOST") or pytest.fail("set OLLAMA_HOST to a running Ollama server")
+    url = host if "://" in host else f"http://{host}"
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "local")
+    monkeypatch.setenv("OPENAI_API_KEY", "local")
+    return url
+
+
+@pytest.fixture
+def repo(_isolated, tmp_path):
+    return Repo(tmp_path / "repo")
