@@ -9,12 +9,13 @@ from promptci.case import Case
 from promptci.errors import Unanswered
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.sampling import Look, Trial
+from promptci.evaluation.statistics import Finding
 from promptci.record import CaseResult, Change, Evidence, SideResult, Status
 
 _LONGEST_QUESTION = 2000
 _LONGEST_VAR = 500
-_BY_IMPORTANCE: tuple[Change, ...] = ("regressed", "still_failing", "fixed", "flaky")
-_PROVEN_STATUS: dict[Change, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
+_BY_IMPORTANCE: tuple[Finding, ...] = ("regressed", "still_failing", "fixed", "flaky")
+_PROVEN_STATUS: dict[Finding, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
 
 
 def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResult:
@@ -52,7 +53,8 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
     if trial.once:
         return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
 
-    finding = next((change for change in _BY_IMPORTANCE if change in trial.findings.values()), "still_passing")
+    findings: list[Finding] = [finding for finding in _BY_IMPORTANCE if finding in trial.findings.values()]
+    finding: Finding = findings[0] if findings else "still_passing"
     change: Change = finding
     if base is None:
         change = "added"

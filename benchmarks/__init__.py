@@ -1,0 +1,1 @@
+"""Scripts that measure promptci. Run each from the repo's root: `python -m benchmarks.NAME`."""
