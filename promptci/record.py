@@ -1,11 +1,12 @@
 """The run record. Every report is made from it alone, and `--json` prints it."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from promptci.errors import Invalid
+from promptci.errors import Invalid, Place, Problem, UsageError
 from promptci.ledger import Amount
 from promptci.sample import Sample
 
@@ -99,7 +100,7 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The base's checks that were dropped or eased, and that the head's answer would fail."""
     known_failure: str | None = None
     newly_known: bool = False
-    """Whether this change added the `known_failure`."""
+    """Whether this change added the `known_failure`, or gave it a new reason."""
     vars: dict[str, Any] = {}
     head: SideResult | None = None
     base: SideResult | None = None
@@ -178,6 +179,18 @@ class Objection(Struct, frozen=True):
     message: str
 
 
+class Shard(Struct, frozen=True):
+    """Marks a record as one part of a run that was split over several jobs."""
+
+    number: int
+    """From 1."""
+    count: int
+    plan: str
+    """Equal for all the parts of one run."""
+    positions: tuple[int, ...]
+    """Where each of this part's cases stands in the whole."""
+
+
 class Record(Struct, frozen=True, kw_only=True):
     version: int = RECORD_VERSION
     mode: Mode
@@ -187,6 +200,7 @@ class Record(Struct, frozen=True, kw_only=True):
     planned_only: bool = False
     """A dry run, or the plan as it is shown before the first call."""
     estimate: Estimate | None = None
+    shard: Shard | None = None
     base: Revision | None = None
     head: Revision | None = None
     duration: float = 0.0
@@ -217,3 +231,10 @@ def decode_record(data: bytes) -> Record:
         return msgspec.json.decode(data, type=Record)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid(f"this is not a promptci record: {error}", "save one with `--json > record.json`") from None
+
+
+def read_record(path: Path) -> Record:
+    try:
+        return decode_record(path.read_bytes())
+    except Invalid as fault:
+        raise UsageError(Problem(fault.message, fault.hint, Place(str(path)))) from None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from promptci.cli.options import Options, Outputs
+from promptci.cli.options import Options, Outputs, parse_shard
 from promptci.ledger import DEFAULT_BUDGET_TOKENS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,6 +73,21 @@ run_flags = _together(
     report_flags,
     call_flags,
     click.option("--dry-run", is_flag=True, help="Show the plan and what it could cost, and call nothing."),
+)
+
+
+shard_flag = click.option(
+    "--shard",
+    metavar="I/N",
+    callback=lambda context, flag, text: None if text is None else parse_shard(text),
+    help="Run part I of N, on that share of the budget. `promptci merge` joins the records.",
+)
+
+cost_flag = click.option(
+    "--max-cost-increase",
+    type=click.FloatRange(min=0),
+    metavar="PERCENT",
+    help="Fail if suite cost rises by more than this, beyond noise.",
 )
 
 

@@ -16,6 +16,7 @@ from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_tria
 from promptci.evaluation.keyword import case_matcher
 from promptci.evaluation.pairing import Pair, pair_cases
 from promptci.evaluation.plan import Plan, forecast, missing_keys, missing_prices
+from promptci.evaluation.shards import share_of, take_shard
 from promptci.evaluation.verdict import conclude
 from promptci.ledger import DEFAULT_BUDGET_TOKENS, Amount, Ledger
 from promptci.providers.endpoints import built_in_endpoints
@@ -94,7 +95,8 @@ class Job(ExitStack):
     def budget_limit(self) -> Amount:
         tokens = (self.options.budget_tokens, self._terms.budget_tokens, DEFAULT_BUDGET_TOKENS)
         usd = self._terms.budget_usd if self.options.budget_usd is None else self.options.budget_usd
-        return Amount(next(limit for limit in tokens if limit is not None), usd)
+        limit = Amount(next(limit for limit in tokens if limit is not None), usd)
+        return share_of(limit, self.options.shard[1]) if self.options.shard else limit
 
     @property
     def state_folder(self) -> Path:
@@ -203,13 +205,14 @@ class Job(ExitStack):
                 hint = "it is matched against each case's suite path, name and model"
                 raise UsageError(Problem(f"-k `{self.options.keyword}` selects no case", hint))
         suites = head.suites.values()
-        return Plan(
+        plan = Plan(
             mode=mode,
             pairs=pairs,
             suites=tuple(head.suites),
             contracts=tuple(contract for suite in suites for contract in suite.contracts),
             notices=tuple(dict.fromkeys(notice for suite in suites for notice in suite.notices)),
         )
+        return take_shard(plan, *self.options.shard) if self.options.shard else plan
 
 
 def _no_longer_a_suite(path: str) -> Problem:

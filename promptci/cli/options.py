@@ -1,8 +1,11 @@
 """What a user asked for, whether by flags, action inputs or the Python API."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from promptci.errors import Invalid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,8 @@ class Options:
     cache_dir: Path | None = None
     record: Path | None = None
     replay: Path | None = None
+    shard: tuple[int, int] | None = None
+    """This job's number, from 1, and how many there are."""
     dry_run: bool = False
     require_pinned: bool = False
     update_snapshots: bool = False
@@ -36,3 +41,10 @@ class Outputs:
     html: Path | None = None
     json: bool = False
     verbose: bool = False
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise Invalid(f"`{text}` is not a shard", "write I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])

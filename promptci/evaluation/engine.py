@@ -58,7 +58,7 @@ async def evaluate(
     stored: dict[int, CaseResult] = {}
 
     async def work() -> None:
-        await _sample(needed, [trials[id(pair)] for pair in needed], caller, progress)
+        await _sample(plan, needed, [trials[id(pair)] for pair in needed], caller, progress)
         for pair in plan.pairs:
             if trial := trials.get(id(pair)):
                 if trial.decided and trial.base:
@@ -94,7 +94,9 @@ async def evaluate(
     )
 
 
-async def _sample(pairs: Sequence[Pair], trials: Sequence[Trial], caller: Caller, progress: Progress) -> None:
+async def _sample(
+    plan: Plan, pairs: Sequence[Pair], trials: Sequence[Trial], caller: Caller, progress: Progress
+) -> None:
     pair_of = {id(trial): pair for trial, pair in zip(trials, pairs, strict=True)}
     finished = 0
 
@@ -108,8 +110,8 @@ async def _sample(pairs: Sequence[Pair], trials: Sequence[Trial], caller: Caller
         progress(finished, len(trials))
 
     progress(0, len(trials))
-    proof = proof_needed(sum(len(trial.head_checks) for trial in trials if not trial.once))
-    await sample_until_decided(trials, proof, room, count)
+    proof = proof_needed(plan.checks_elsewhere + sum(len(trial.head_checks) for trial in trials if not trial.once))
+    await sample_until_decided(trials, proof, room, count, whole=plan.shard is None)
 
 
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:
@@ -161,6 +163,7 @@ def _record(plan: Plan, results: Sequence[CaseResult]) -> Record:
         verdict="incomplete",
         base=plan.base,
         head=plan.head,
+        shard=plan.shard,
         suites=plan.suites,
         removed_suites=plan.removed_suites,
         contracts=plan.contracts,

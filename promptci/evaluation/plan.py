@@ -12,7 +12,7 @@ from promptci.errors import Place, Problem
 from promptci.evaluation.pairing import Pair
 from promptci.ledger import Amount
 from promptci.providers.prices import Prices
-from promptci.record import ContractResult, Estimate, Mode, Revision
+from promptci.record import ContractResult, Estimate, Mode, Revision, Shard
 from promptci.request import Model
 
 _BYTES_PER_TOKEN = 4
@@ -29,6 +29,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
     base: Revision | None = None
     head: Revision | None = None
+    shard: Shard | None = None
+    checks_elsewhere: int = 0
+    """Checks that other shards compare. They count toward the proof that a regression needs."""
 
     def needed(self) -> list[Pair]:
         """The pairs to sample, taking the suites in turn so that a short budget reaches them all."""

@@ -12,7 +12,7 @@ MOST_CHANGES = 200
 
 
 def prompt_changes(results: Iterable[tuple[Pair, CaseResult]]) -> tuple[PromptChange, ...]:
-    """Each change once, however many cases share it, the widest first."""
+    """Each change once, however many cases share it."""
     users: dict[tuple[str, Source], list[float | None]] = defaultdict(list)
     for pair, result in results:
         if not pair.same_answers:
@@ -31,6 +31,10 @@ def prompt_changes(results: Iterable[tuple[Pair, CaseResult]]) -> tuple[PromptCh
         )
         for (before_text, source), growth in users.items()
     ]
+    return widest_first(changes)
+
+
+def widest_first(changes: Iterable[PromptChange]) -> tuple[PromptChange, ...]:
     return tuple(sorted(changes, key=lambda change: -change.cases)[:MOST_CHANGES])
 
 

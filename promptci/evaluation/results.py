@@ -30,7 +30,7 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
         change=change,
         reason=reason,
         known_failure=case.known_failure,
-        newly_known=bool(pair.head and pair.head.known_failure and not (pair.base and pair.base.known_failure)),
+        newly_known=_newly_known(pair),
         vars={name: _shortened(value, _LONGEST_VAR) for name, value in case.vars.items()},
     )
 
@@ -67,7 +67,7 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         head=replace(head, status=status),
         change=change,
         reason=f"no usable base: {trial.base_problem.message}" if trial.base_problem else "",
-        blocks=trial.regressed and trial.can_block,
+        blocks=trial.regressed and (trial.can_block or _fails_beyond_what_was_accepted(pair, trial)),
         confirmed=trial.confirmed and finding in ("regressed", "fixed"),
         evidence=tuple(
             Evidence(
@@ -79,6 +79,19 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         first_move=trial.first_move,
         loosened=loosened,
     )
+
+
+def _newly_known(pair: Pair) -> bool:
+    reason = pair.head.known_failure if pair.head else None
+    return reason is not None and reason != (pair.base.known_failure if pair.base else None)
+
+
+def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial) -> bool:
+    """A `known_failure` accepts what was failing when it was written. It cannot hide a second check that breaks."""
+    if _newly_known(pair) or trial.base_checks is None:
+        return False
+    broken = {check for check in trial.base_checks if trial.findings.get(check) == "regressed"}
+    return bool(broken) and all(look.failed - broken for look in trial.base)
 
 
 def _side(case: Case, looks: Sequence[Look], last: Look | None) -> SideResult:

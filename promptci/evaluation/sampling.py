@@ -121,8 +121,12 @@ async def sample_until_decided(
     proof: float,
     room: Room = lambda _: nullcontext(),
     on_finished: Callable[[Trial], None] = lambda _: None,
+    whole: bool = True,
 ) -> None:
-    """The work comes in waves of a fixed order, so that the same answers always give the same result."""
+    """The work comes in waves of a fixed order, so that the same answers always give the same result.
+
+    A shard is not `whole`: a drop among its own cases says nothing certain of the verdict.
+    """
 
     async def look(trial: Trial, proof: float) -> None:
         async with room(trial):
@@ -135,7 +139,7 @@ async def sample_until_decided(
             await look(trial, proof)
 
     await for_each(trials, lambda trial: look(trial, proof))
-    certain = broad_drop(trial.first_move for trial in trials if trial.can_block) is not None
+    certain = whole and broad_drop(trial.first_move for trial in trials if trial.can_block) is not None
     # Likely regressions first: they settle the verdict.
     waiting = sorted((trial for trial in trials if trial.is_open), key=lambda trial: trial.first_move)
     size = FIRST_WAVE

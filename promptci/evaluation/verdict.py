@@ -11,10 +11,11 @@ from promptci.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Reco
 
 
 def conclude(record: Record, max_cost_increase: float | None = None) -> Record:
-    """`max_cost_increase` is a percentage."""
+    """`max_cost_increase` is a percentage. Tests over the whole comparison wait until shards are merged."""
     cases = record.cases
-    drop = broad_drop(case.first_move for case in cases if case.known_failure is None)
-    objections = (*record.objections, *_empty_suites(cases), *_cost_increase(cases, max_cost_increase))
+    whole = () if record.shard else cases
+    drop = broad_drop(case.first_move for case in whole if case.known_failure is None)
+    objections = (*record.objections, *_empty_suites(whole), *_cost_increase(whole, max_cost_increase))
     verdicts = {objection.verdict for objection in objections}
     verdict: Verdict = "pass"
     if drop or "fail" in verdicts or any(case.blocks for case in cases) or not all(c.passed for c in record.contracts):

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from promptci.cli.flags import run_flags, split_flags
+from promptci.cli.flags import cost_flag, run_flags, shard_flag, split_flags
 
 
 @click.command("compare")
@@ -15,13 +15,9 @@ from promptci.cli.flags import run_flags, split_flags
     show_default=True,
     help="`all` runs the unchanged cases too.",
 )
-@click.option(
-    "--max-cost-increase",
-    type=click.FloatRange(min=0),
-    metavar="PERCENT",
-    help="Fail if suite cost rises by more than this, beyond noise.",
-)
+@cost_flag
 @run_flags
+@shard_flag
 def command(base: str | None, **flags: Any) -> int:
     """Compare the working tree with its merge base, calling only the cases that changed.
 

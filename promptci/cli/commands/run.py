@@ -3,11 +3,12 @@ from typing import Any
 
 import click
 
-from promptci.cli.flags import run_flags, split_flags
+from promptci.cli.flags import run_flags, shard_flag, split_flags
 
 
 @click.command("run")
 @run_flags
+@shard_flag
 @click.option("--update-snapshots", is_flag=True, help="Write each `snapshot` check's file from the answer.")
 def command(**flags: Any) -> int:
     """Run the suites in the working tree.

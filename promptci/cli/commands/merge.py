@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from promptci.cli.flags import EXISTING_FILE, cost_flag, report_flags, split_flags
+
+
+@click.command("merge")
+@click.argument("records", nargs=-1, required=True, type=EXISTING_FILE)
+@cost_flag
+@report_flags
+def command(records: tuple[Path, ...], **flags: Any) -> int:
+    """Join the records of `--shard` runs into one verdict. A missing shard makes it incomplete.
+
+    \b
+    Examples:
+      promptci compare --shard 1/2 --json > shard-1.json
+      promptci compare --shard 2/2 --json > shard-2.json
+      promptci merge shard-*.json --junit junit.xml
+    """
+    from promptci.cli.output import deliver
+    from promptci.evaluation.shards import merge_shards
+    from promptci.evaluation.verdict import conclude
+    from promptci.record import read_record
+
+    options, outputs = split_flags(flags)
+    return deliver(conclude(merge_shards([read_record(path) for path in records]), options.max_cost_increase), outputs)
