@@ -1,0 +1,163 @@
+"""GitHub's REST API through PyGithub, with typed replies and retries that never create a thing twice."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from itertools import count
+from time import sleep, time
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from promptci.version import VERSION
+
+if TYPE_CHECKING:
+    from github.Requester import Requester
+
+T = TypeVar("T")
+
+ACTIONS_BOT = "github-actions[bot]"
+PAGE_SIZE = 100
+_TIMEOUT_SECONDS = 15
+_PAUSES = (0.5, 2.0, 8.0)
+_UNSTATED_RATE_LIMIT_SECONDS = 60.0
+_LONGEST_PAUSE = 90.0
+
+
+class User(Struct, frozen=True):
+    login: str
+
+
+class GitHubError(Exception):
+    """GitHub refused a request, or did not answer it. `status` is 0 if no reply could be read."""
+
+    def __init__(self, message: str, status: int = 0, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.wait = wait
+        """For a rate limit: the seconds until it lifts."""
+
+    @property
+    def transient(self) -> bool:
+        return self.wait is not None or self.status == 0 or self.status >= 500
+
+    @property
+    def forbidden(self) -> bool:
+        """The token lacks a permission. GitHub answers 404 for what a token may not see."""
+        return self.status in (401, 403, 404) and not self.transient
+
+
+class GitHub:
+    """One repository. Paths are relative to it, such as `issues/1/comments`. Every method raises `GitHubError`."""
+
+    def __init__(self, api_url: str, token: str, repository: str) -> None:
+        self._api_url, self._token = api_url.rstrip("/"), token
+        self._prefix = f"/repos/{repository}/"
+        self.hurry = False
+        """Set once the job is being cancelled, when a pause would outlast it."""
+
+    def get(self, path: str, shape: type[T], **query: str | int) -> T:
+        return self._retry(partial(self._send, "GET", self._prefix + path, shape, query=query))
+
+    def get_all(self, path: str, shape: type[T], **query: str | int) -> list[T]:
+        found: list[T] = []
+        for page in count(1):
+            items = self.get(path, list[shape], per_page=PAGE_SIZE, page=page, **query)  # type: ignore[valid-type]
+            found += items
+            if len(items) < PAGE_SIZE:
+                break
+        return found
+
+    def write(self, method: str, path: str, body: Mapping[str, Any] | None, shape: type[T]) -> T:
+        """For a request that does no harm if it arrives twice."""
+        return self._retry(partial(self._send, method, self._prefix + path, shape, body=body))
+
+    def create(self, path: str, body: Mapping[str, Any], shape: type[T], find: Callable[[], T | None]) -> T:
+        """A POST that failed may still have worked, so `find` looks for its result before it is sent again."""
+        attempts = count()
+
+        def attempt() -> T:
+            found = find() if next(attempts) else None
+            return self._send("POST", self._prefix + path, shape, body=body) if found is None else found
+
+        return self._retry(attempt)
+
+    @cached_property
+    def login(self) -> str:
+        """Whose comments and issues are ours. REST will not tell an app's token who it is, but GraphQL does."""
+        query = {"query": "query { viewer { login } }"}
+        try:
+            reply = self._retry(partial(self._send, "POST", self._requester.graphql_url, _ViewerReply, body=query))
+        except GitHubError as error:
+            if error.transient:
+                raise
+            return ACTIONS_BOT
+        return reply.data.viewer.login if reply.data else ACTIONS_BOT
+
+    def is_ours(self, author: User | None) -> bool:
+        return author is not None and author.login == self.login
+
+    @cached_property
+    def _requester(self) -> "Requester":
+        import github
+
+        # PyGithub's own retry repeats a POST, and its throttle waits a second between writes.
+        client = github.Github(
+            auth=github.Auth.Token(self._token) if self._token else None,
+            base_url=self._api_url,
+            user_agent=f"promptci/{VERSION}",
+            timeout=_TIMEOUT_SECONDS,
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+        return client.requester
+
+    def _retry(self, attempt: Callable[[], T]) -> T:
+        for usual in _PAUSES:
+            try:
+                return attempt()
+            except GitHubError as error:
+                pause = usual if error.wait is None else error.wait
+                if not error.transient or pause > (_PAUSES[0] if self.hurry else _LONGEST_PAUSE):
+                    raise
+                sleep(pause)
+        return attempt()
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        shape: type[T],
+        query: dict[str, Any] | None = None,
+        body: Mapping[str, Any] | None = None,
+    ) -> T:
+        from github import GithubException
+
+        try:
+            _, data = self._requester.requestJsonAndCheck(method, path, query, input=body)
+            return msgspec.convert(data, shape)
+        except GithubException as error:
+            said = str(error.data.get("message", "")) if isinstance(error.data, dict) else ""
+            message = f"GitHub answered {error.status} to {method} {path}: {said}".removesuffix(": ")
+            raise GitHubError(message, error.status, _rate_limit(error.status, error.headers or {}, said)) from None
+        except (OSError, ValueError) as error:
+            raise GitHubError(f"GitHub gave no usable answer to {method} {path}: {error}") from None
+
+
+class _Viewer(Struct):
+    viewer: User
+
+
+class _ViewerReply(Struct):
+    data: _Viewer | None = None
+
+
+def _rate_limit(status: int, headers: Mapping[str, str], message: str) -> float | None:
+    if status not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdecimal():
+        return float(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        return max(float(headers["x-ratelimit-reset"]) - time(), 0) + 1
+    return _UNSTATED_RATE_LIMIT_SECONDS if status == 429 or "rate limit" in message.lower() else None
