@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from promptci.case import Attempt, SideCall, Target
+from promptci.checks.excerpts import Span
 from promptci.digest import digest
+from promptci.errors import Invalid
 from promptci.request import Model
 from promptci.sample import Sample
 from promptci.targets.workspace import Workspace
@@ -23,6 +25,8 @@ class Finding(Struct, frozen=True):
     """What was seen, worded to suit either outcome: "it has 72 words"."""
     excerpt: str = ""
     score: float | None = None
+    span: Span | None = None
+    """The part of the answer that matters. It is cut out as the excerpt only if the check fails."""
 
 
 Grade = Callable[[Attempt], Awaitable[Finding]]
@@ -58,6 +62,13 @@ class Setup:
         self.depends_on.append(digest(text))
         return text
 
+    def model(self, model_id: str) -> Model:
+        """The model that a check's `model` option names."""
+        try:
+            return self.resolve_model(model_id)
+        except Invalid as fault:
+            raise Invalid(fault.message, fault.hint, ("model",)) from None
+
 
 CHECKS: dict[str, type["Check"]] = {}
 
@@ -71,6 +82,8 @@ class Check(Strict):
     """Whether preparing it depends on the case. If not, cases with the same check share one."""
     allows_no_text: ClassVar[bool] = False
     """Whether a test with this check expects something other than a finished text."""
+    gives_reasons: ClassVar[bool] = False
+    """Whether what it found is worth keeping for a pass too, as it is for any check that gives a score."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

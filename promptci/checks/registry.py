@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from promptci.case import Assertion, Attempt
 from promptci.checks.base import CHECKS, Check, Setup
+from promptci.checks.excerpts import around
 from promptci.digest import digest
 from promptci.errors import Invalid, suggest
 from promptci.record import CheckResult
@@ -76,11 +77,11 @@ def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
         finding = await find(attempt)
         if finding.holds == negated:
             expected = f"Expected {'not ' if negated else ''}to {check.expectation()}"
-            return CheckResult(label, "failed", expected, finding.found, finding.excerpt, finding.score)
-        # A judge's reason and a scorer's score are worth keeping for a pass too.
-        return (
-            passed if finding.score is None else CheckResult(label, "passed", found=finding.found, score=finding.score)
-        )
+            excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
+            return CheckResult(label, "failed", expected, finding.found, excerpt, finding.score)
+        if check.gives_reasons or finding.score is not None:
+            return CheckResult(label, "passed", found=finding.found, score=finding.score)
+        return passed
 
     identity = digest(check.name, negated, check.model_dump(exclude_defaults=True))
     return Assertion(

@@ -1,44 +1,216 @@
-"""Checks on what an answer says."""
+"""What an answer says."""
+
+import json
+import os.path
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
 
 from promptci.checks.base import Finding, Rule
+from promptci.checks.excerpts import Span, listed, quoted
 from promptci.sample import Sample
 from promptci.values import Text
 
 
-class Contains(Rule):
-    """The answer contains the text, in any case."""
+def _not_empty(text: str) -> str:
+    if not text:
+        raise ValueError("it is empty, so the check would say the same of every answer")
+    return text
+
+
+def _as_list(value: Any) -> Any:
+    """A list may arrive as JSON text, from a dataset's cell."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = json.loads(value, parse_int=str, parse_float=str)
+    if not isinstance(value, list) or not value:
+        raise ValueError("it should be a list of one or more texts, such as `[refund, return]`")
+    return value
+
+
+Phrase = Annotated[Text, AfterValidator(_not_empty)]
+Phrases = Annotated[list[Phrase], BeforeValidator(_as_list)]
+
+
+class _TextRule(Rule):
+    case_sensitive: bool = False
+    """Whether upper and lower case differ."""
+
+    def _plain(self, text: str) -> str:
+        # An accent may be one character or two, and nobody can see which.
+        text = unicodedata.normalize("NFC", text)
+        return text if self.case_sensitive else text.lower()
+
+    def _find(self, phrase: str, plain_answer: str) -> Span | None:
+        wanted = self._plain(phrase)
+        start = plain_answer.find(wanted)
+        return None if start < 0 else (start, start + len(wanted))
+
+    def _in_this_case(self) -> str:
+        return ", matching case" if self.case_sensitive else ""
+
+
+class Contains(_TextRule):
+    """The answer contains the text.
+
+    ```yaml
+    - contains: 30 days
+    - not_contains: As an AI
+    - contains: NASA
+      case_sensitive: true
+    ```
+    """
 
     name = "contains"
-    value: Text
+    value: Phrase
+    """The text to look for."""
 
     def expectation(self) -> str:
-        return f"contain `{self.value}`"
+        return f"contain {quoted(self.value)}{self._in_this_case()}"
 
     def apply(self, sample: Sample) -> Finding:
-        return Finding(self.value.lower() in sample.text.lower())
+        span = self._find(self.value, self._plain(sample.text))
+        return Finding(span is not None, span=span)
 
 
-class StartsWith(Rule):
-    """The answer starts with the text, in any case, after any leading white space."""
+class ContainsAny(_TextRule):
+    """The answer contains at least one of the texts. Negated, it is a list of banned words.
+
+    ```yaml
+    - contains_any: [refund, money back]
+    - not_contains_any: [delve, tapestry]
+    ```
+    """
+
+    name = "contains_any"
+    value: Phrases
+    """The texts to look for."""
+
+    def expectation(self) -> str:
+        return f"contain any of {listed(self.value)}{self._in_this_case()}"
+
+    def apply(self, sample: Sample) -> Finding:
+        answer = self._plain(sample.text)
+        spans = {phrase: span for phrase in self.value if (span := self._find(phrase, answer))}
+        if not spans:
+            return Finding(False, "it has none of them")
+        return Finding(True, f"it has {listed(list(spans))}", span=min(spans.values()))
+
+
+class ContainsAll(_TextRule):
+    """The answer contains every one of the texts, in any order.
+
+    ```yaml
+    - contains_all: [receipt, 30 days]
+    ```
+    """
+
+    name = "contains_all"
+    value: Phrases
+    """The texts to look for."""
+
+    def expectation(self) -> str:
+        return f"contain all of {listed(self.value)}{self._in_this_case()}"
+
+    def apply(self, sample: Sample) -> Finding:
+        answer = self._plain(sample.text)
+        missing = [phrase for phrase in self.value if not self._find(phrase, answer)]
+        return Finding(not missing, f"it lacks {listed(missing)}" if missing else "it has them all")
+
+
+class StartsWith(_TextRule):
+    """The answer starts with the text, after any white space.
+
+    ```yaml
+    - starts_with: Dear
+    ```
+    """
 
     name = "starts_with"
-    value: Text
+    value: Phrase
+    """The opening text."""
 
     def expectation(self) -> str:
-        return f"start with `{self.value}`"
+        return f"start with {quoted(self.value)}{self._in_this_case()}"
 
     def apply(self, sample: Sample) -> Finding:
-        return Finding(sample.text.strip().lower().startswith(self.value.lower()))
+        holds = self._plain(sample.text.lstrip()).startswith(self._plain(self.value.lstrip() or self.value))
+        return Finding(holds, span=(0, len(self.value)))
 
 
-class Equals(Rule):
-    """The answer is exactly the text, apart from white space at either end."""
+class EndsWith(_TextRule):
+    """The answer ends with the text, before any white space.
+
+    ```yaml
+    - ends_with: "?"
+    ```
+    """
+
+    name = "ends_with"
+    value: Phrase
+    """The closing text."""
+
+    def expectation(self) -> str:
+        return f"end with {quoted(self.value)}{self._in_this_case()}"
+
+    def apply(self, sample: Sample) -> Finding:
+        answer = sample.text.rstrip()
+        # A YAML block ends with a line break that its author did not mean.
+        holds = self._plain(answer).endswith(self._plain(self.value.rstrip() or self.value))
+        return Finding(holds, span=(len(answer) - len(self.value), len(answer)))
+
+
+class _WholeAnswerRule(_TextRule):
+    case_sensitive: bool = True
+    """Whether upper and lower case differ."""
+
+    def _in_this_case(self) -> str:
+        return "" if self.case_sensitive else ", in any case"
+
+    def _match(self, choices: list[str], sample: Sample) -> Finding:
+        answer = self._plain(sample.text.strip())
+        wanted = [self._plain(choice.strip()) for choice in choices]
+        if answer in wanted:
+            return Finding(True, span=(0, len(sample.text)))
+        shared = max(len(os.path.commonprefix([answer, choice])) for choice in wanted)
+        only_case = answer.lower() in map(str.lower, wanted)
+        return Finding(False, "it differs only in case" if only_case else "", span=(shared, shared))
+
+
+class Equals(_WholeAnswerRule):
+    """The whole answer is the text, apart from white space at either end.
+
+    ```yaml
+    - equals: "{{ expected }}"
+    ```
+    """
 
     name = "equals"
     value: Text
+    """The right answer."""
 
     def expectation(self) -> str:
-        return f"equal `{self.value}`"
+        return f"equal {quoted(self.value)}{self._in_this_case()}"
 
     def apply(self, sample: Sample) -> Finding:
-        return Finding(sample.text.strip() == self.value.strip())
+        return self._match([self.value], sample)
+
+
+class OneOf(_WholeAnswerRule):
+    """The whole answer is one of the texts, apart from white space at either end.
+
+    ```yaml
+    - one_of: [positive, negative, neutral]
+      case_sensitive: false
+    ```
+    """
+
+    name = "one_of"
+    value: Phrases
+    """The allowed answers."""
+
+    def expectation(self) -> str:
+        return f"be one of {listed(self.value)}{self._in_this_case()}"
+
+    def apply(self, sample: Sample) -> Finding:
+        return self._match(self.value, sample)

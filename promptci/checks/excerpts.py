@@ -1,0 +1,35 @@
+"""Pieces of text that are short enough for a report."""
+
+from collections.abc import Sequence
+
+Span = tuple[int, int]
+"""The start and end of a part of a text."""
+
+_CONTEXT = 60
+_LONGEST_PART = 200
+_MOST_LISTED = 10
+
+
+def shorten(text: str, limit: int = _LONGEST_PART) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    """On one line, between backticks."""
+    return "`" + shorten(text).replace("\n", "\\n") + "`"
+
+
+def listed(texts: Sequence[str]) -> str:
+    more = f" and {len(texts) - _MOST_LISTED} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(map(quoted, texts[:_MOST_LISTED])) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def around(text: str, span: Span) -> str:
+    """A part of a text, with a little of what comes before and after it."""
+    start = max(span[0] - _CONTEXT, 0)
+    end = min(span[1], span[0] + _LONGEST_PART) + _CONTEXT
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

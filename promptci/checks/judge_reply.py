@@ -1,0 +1,55 @@
+"""Read a judge's reply. In doubt there is no verdict: a guess could turn a failure green."""
+
+import re
+
+from msgspec import Struct
+
+from promptci.checks.excerpts import shorten
+
+_LONGEST_REASON = 500
+_THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
+_EMPHASIS = re.compile(r"\*+|^[#> \t-]+", re.MULTILINE)
+_GRADE = r"(?P<grade>yes|no|\d*\.?\d+(?: ?/ ?\d+)?)"
+_LABEL = r"(?:final )?(?:verdict|score) ?:\s*+"
+_LABELLED = re.compile(_LABEL + _GRADE + r"\b", re.IGNORECASE)
+_CLOSING = re.compile(rf"(?:^|(?<=[.!] )){_LABEL}{_GRADE}[.!]?\Z", re.IGNORECASE | re.MULTILINE)
+_OPENING = re.compile(rf"(?:{_LABEL})?{_GRADE}(?:[ \t]*(?:\n|\Z)|[.,:;!](?:\s|\Z)| ?[-–—] )", re.IGNORECASE)
+_BARE_LAST_LINE = re.compile(r"^(?P<grade>YES|NO)\.?\Z", re.MULTILINE)
+# In capitals or closing a clause, these words are a verdict. In "it gives no date" they are not.
+_SPOKEN = re.compile(r"\b(?:YES|NO)\b|\b(?i:yes|no)(?=[ \t]*(?:[.,:;!?)/\"'\n]|\Z))")
+_REASON_LABEL = re.compile(r"\breason ?:\s*", re.IGNORECASE)
+
+
+class Verdict(Struct, frozen=True):
+    score: float
+    """From 0 to 1. YES is 1 and NO is 0."""
+    reason: str
+
+
+def read_verdict(reply: str, scored: bool) -> Verdict | None:
+    """A verdict opens or closes the reply, and nothing else in the reply may contradict it."""
+    text = _EMPHASIS.sub("", _THINKING.sub("", reply).replace("\r\n", "\n")).strip().strip("`").strip()
+    closing = _CLOSING.search(text)
+    match = closing or _OPENING.match(text) or _BARE_LAST_LINE.search(text)
+    if match is None:
+        return None
+    grade = match["grade"]
+    reason = text[: match.start()] + text[match.end() :]
+    if not grade.isalpha() and (not scored or (reason and not _LABELLED.match(match[0]))):
+        return None  # "1. The answer..." starts a list.
+    others = _LABELLED.findall(text)
+    if not closing:
+        # Above a closing verdict, a yes or no may be quoted from the answer. Elsewhere it is a second opinion.
+        others += _SPOKEN.findall(text) if grade.isalpha() else []
+    score = _score(grade)
+    if score is None or any(_score(other) != score for other in others):
+        return None
+    return Verdict(score, shorten(" ".join(_REASON_LABEL.sub("", reason, count=1).split()), _LONGEST_REASON))
+
+
+def _score(grade: str) -> float | None:
+    if grade.isalpha():
+        return float(grade.lower() == "yes")
+    points, _, out_of = grade.partition("/")
+    scale = float(out_of or 1)
+    return float(points) / scale if scale > 0 and float(points) <= scale else None
