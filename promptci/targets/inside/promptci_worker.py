@@ -1,0 +1,131 @@
+"""Call the functions of one user file: a JSON line in, a JSON line out."""
+
+import dataclasses
+import functools
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+@functools.cache
+def _module() -> ModuleType:
+    side, file = Path(sys.argv[1]), Path(sys.argv[2])
+    top, names = file.parent, [file.stem]
+    while (top / "__init__.py").exists() and top != side and top.name.isidentifier():
+        top, names = top.parent, [top.name, *names]
+    sys.path[:0] = map(str, (top, side, side / "src"))
+    sys.path.append(str(file.parent))
+    name = ".".join(names).removesuffix(".__init__")
+    if len(names) > 1:
+        return importlib.import_module(name)
+    # By path, since the file may be called `json.py` or `my-checks.py`.
+    from importlib.machinery import SourceFileLoader
+
+    spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(file)))
+    assert spec
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
+
+
+def _find(name: str) -> Any:
+    return functools.reduce(getattr, name.split("."), _module())
+
+
+def _names(name: str) -> list[str] | None:
+    """None if the name is there. Otherwise, the names that are."""
+    module = _module()
+    try:
+        if callable(_find(name)):
+            return None
+    except AttributeError:
+        pass
+    return [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+
+
+@functools.cache
+def _most_arguments(name: str) -> int | None:
+    kinds = [parameter.kind for parameter in inspect.signature(_find(name)).parameters.values()]
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return None
+    return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+
+
+@functools.cache
+def _runner() -> Any:
+    import asyncio
+
+    return asyncio.Runner()
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    result = _find(name)(*arguments[: _most_arguments(name)])
+    return _runner().run(result) if inspect.iscoroutine(result) else result
+
+
+@functools.cache
+def _adapter(name: str) -> Any:
+    import pydantic
+
+    return pydantic.TypeAdapter(_find(name))
+
+
+def _validate(name: str, text: str) -> list[str]:
+    import pydantic
+
+    try:
+        _adapter(name).validate_json(text)
+    except pydantic.ValidationError as error:
+        return [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ") for fault in error.errors()]
+    return []
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"it returned a {type(value).__name__}, which is not JSON data")
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    side = sys.argv[1] + os.sep
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(side)]
+    frames = [frame for frame in frames if "site-packages" not in frame.filename and frame.filename != __file__]
+    return {
+        "kinds": [kind.__name__ for kind in type(error).__mro__],
+        "text": str(error).replace(side, "")[:2000],
+        "place": f"{frames[-1].filename.removeprefix(side)}:{frames[-1].lineno}" if frames else "",
+    }
+
+
+_ACTIONS: dict[str, Callable[..., Any]] = {"names": _names, "call": _call, "validate": _validate}
+
+
+def main() -> None:
+    questions, answers = open(os.dup(0), "rb"), open(os.dup(1), "w")  # noqa: SIM115
+    # What the user's code reads and prints must stay out of the conversation.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for line in questions:
+        action, *arguments = json.loads(line)
+        try:
+            answer = json.dumps({"value": _ACTIONS[action](*arguments)}, default=_plain)
+        except BaseException as error:
+            answer = json.dumps({"raised": _failure(error)})
+        print(answer, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
