@@ -49,6 +49,8 @@ class SideCall(Struct, frozen=True):
     input_tokens: int
     """A bound on what the check sends besides the question and the answer."""
     output_tokens: int
+    second_try: bool = False
+    """Made only when an earlier call gave no usable reply."""
 
 
 class Attempt(Struct, frozen=True):

@@ -46,18 +46,18 @@ def sampled_sides(pair: Pair) -> tuple[Case, ...]:
     return (pair.case,) if pair.base is None or pair.unchanged else (pair.base, pair.case)
 
 
-def _call_bounds(case: Case) -> Iterator[tuple[Model, int, int]]:
-    """The model, input bound and output cap of each call that the checks make for one answer."""
+def _call_bounds(case: Case, second_tries: bool = False) -> Iterator[tuple[Model, int, int]]:
+    """The model, input bound and output cap of each call that the checks make for one answer, or only retry."""
     request = case.target.request
     shown = request.max_input_tokens + request.max_output_tokens if request else 0
     for assertion in case.assertions:
         for call in assertion.side_calls:
-            if model := case.model_for(call):
+            if call.second_try == second_tries and (model := case.model_for(call)):
                 yield model, call.input_tokens + shown, call.output_tokens
 
 
 def worst_case(case: Case, prices: Prices) -> Amount:
-    """The most that one look at a case can cost, as far as it is known beforehand."""
+    """The most that one look at a case can cost, as far as it is known beforehand and nothing is retried."""
     answer = prices.worst_case(case.target.request) if case.target.request else Amount()
     total = sum((prices.ceiling(*bounds) for bounds in _call_bounds(case)), answer)
     return total if case.samples == 1 else total * case.samples
@@ -92,6 +92,7 @@ def forecast(needed: Sequence[Pair], caller: Caller) -> Forecast:
                 models.setdefault(model, case)
                 worst += caller.prices.ceiling(model, input_tokens, output_tokens, request.body)
                 expected += _typical(caller.prices, model, input_tokens, output_tokens)
+            worst = sum((caller.prices.ceiling(*bounds) for bounds in _call_bounds(case, second_tries=True)), worst)
     return Forecast(Estimate(len(needed), calls, cached, expected, worst, programs), models)
 
 
