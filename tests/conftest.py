@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from tests.fakes.provider import FakeProvider
 from tests.repo import Repo
 
+pytest_plugins = ["tests.fakes.github_fixtures"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

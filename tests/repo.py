@@ -82,7 +82,9 @@ class Repo:
     def promptci(self, *arguments, env=None, input=None):
         """Run the command line in this process, which saves importing an SDK for every test."""
         with chdir(self.root), patch.dict(os.environ):
-            done = CliRunner().invoke(main, list(map(str, arguments)), env=env, input=input, catch_exceptions=False)
+            done = CliRunner().invoke(
+                main, list(map(str, arguments)), env=env, input=input, catch_exceptions=False, prog_name="promptci"
+            )
         return Result(done.exit_code, done.stdout, done.stderr)
 
     def run(self, *arguments, **options):

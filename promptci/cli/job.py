@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from promptci.calls.budget import Budget
 from promptci.calls.caller import Caller, CallSettings
 from promptci.cli.options import Options
+from promptci.cli.pinning import review_models
 from promptci.cli.repository import find_root
 from promptci.errors import Place, Problem, UsageError
 from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
@@ -150,9 +151,10 @@ class Job(ExitStack):
         stop: asyncio.Event,
         progress: Progress = lambda done, total: None,
         make_trial: TrialMaker = live_trial,
+        caller: Caller | None = None,
     ) -> Record:
         """The usual way through: a dry run if one was asked for, else refuse a missing key and execute."""
-        caller = self.open_caller()
+        caller = caller or self.open_caller()
         if self.options.dry_run:
             return self.preview(plan, caller)
         if problems := self.missing_keys(plan, caller):
@@ -205,12 +207,13 @@ class Job(ExitStack):
                 hint = "it is matched against each case's suite path, name and model"
                 raise UsageError(Problem(f"-k `{self.options.keyword}` selects no case", hint))
         suites = head.suites.values()
+        retirements = review_models(head.cases, self.tree, self.options.require_pinned)
         plan = Plan(
             mode=mode,
             pairs=pairs,
             suites=tuple(head.suites),
             contracts=tuple(contract for suite in suites for contract in suite.contracts),
-            notices=tuple(dict.fromkeys(notice for suite in suites for notice in suite.notices)),
+            notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
         )
         return take_shard(plan, *self.options.shard) if self.options.shard else plan
 

@@ -1,5 +1,6 @@
 """What a user asked for, whether by flags, action inputs or the Python API."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,17 @@ class Options:
     dry_run: bool = False
     require_pinned: bool = False
     update_snapshots: bool = False
+
+    def __post_init__(self) -> None:
+        """Refuses what would otherwise hang or switch a limit off, such as `nan`."""
+        for name in ("budget_tokens", "budget_usd", "max_cost_increase"):
+            if (value := getattr(self, name)) is not None and not 0 <= value < math.inf:
+                raise Invalid(f"{name.replace('_', '-')} cannot be {value}", "give a number, 0 or more")
+        for name in ("concurrency", "timeout"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise Invalid(f"{name} cannot be {value}", "give a number above 0")
+        if self.scope not in ("changed", "all"):
+            raise Invalid(f"scope cannot be `{self.scope}`", "choose `changed` or `all`")
 
 
 @dataclass(frozen=True, kw_only=True)

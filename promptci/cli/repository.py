@@ -8,6 +8,7 @@ from promptci.errors import Invalid
 from promptci.git import git, try_git
 from promptci.record import Revision
 
+WORKING_TREE = Revision("working tree")
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 

@@ -7,10 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+from promptci.errors import Place, Problem, UsageError
 from promptci.evaluation.engine import Progress
 
 T = TypeVar("T")
@@ -18,24 +19,39 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 10
 
 
+def read_dotenv(folder: Path) -> dict[str, str]:
+    """The settings in the nearest `.env` up to the repo's root, less those that the real environment has."""
+    file = _nearest_dotenv(folder.resolve())
+    if file is None:
+        return {}
+    import dotenv
+
+    try:
+        # A `$` in a key is a character like any other.
+        values = dotenv.dotenv_values(file, encoding="utf-8-sig", interpolate=False)
+    except UnicodeDecodeError:
+        raise UsageError(Problem("this file is not UTF-8 text", "save it again as UTF-8", Place(str(file)))) from None
+    return {name: value for name, value in values.items() if value is not None and name not in os.environ}
+
+
+def _nearest_dotenv(folder: Path) -> Path | None:
+    places = [folder, *folder.parents]
+    top = next((depth for depth, place in enumerate(places) if (place / ".git").exists()), 0)
+    return next((place / ".env" for place in places[: top + 1] if (place / ".env").is_file()), None)
+
+
 def load_dotenv(folder: Path) -> None:
-    """Read the nearest `.env` up to the repo's root. The real environment wins."""
-    for place in (folder.resolve(), *folder.resolve().parents):
-        if (place / ".env").is_file():
-            import dotenv
-
-            dotenv.load_dotenv(place / ".env", encoding="utf-8-sig", interpolate=False)
-            return
-        if (place / ".git").exists():
-            return
+    """Into the process's environment, where the SDKs' own sign-in looks too."""
+    os.environ.update(read_dotenv(folder))
 
 
-def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]]) -> T:
+def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]], show_progress: bool = True) -> T:
     """SIGINT and SIGTERM set the event, so that the work can settle up and report what it has."""
 
     async def main() -> T:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
-        with _on_signals(lambda: loop.call_soon_threadsafe(stop.set)), _progress_display() as progress:
+        display = _progress_display() if show_progress else nullcontext(lambda done, total: None)
+        with _on_signals(lambda: loop.call_soon_threadsafe(stop.set)), display as progress:
             return await work(stop, progress)
 
     return asyncio.run(main())

@@ -29,12 +29,11 @@ def command(base: str | None, **flags: Any) -> int:
     """
     from promptci.cli.job import Job
     from promptci.cli.output import deliver
-    from promptci.cli.repository import merge_base
+    from promptci.cli.repository import WORKING_TREE, merge_base
     from promptci.cli.runner import load_dotenv, run_in_foreground
-    from promptci.record import Revision
 
     options, outputs = split_flags(flags)
     load_dotenv(options.folder)
     with Job(options, os.environ) as job:
-        plan = job.plan_compare(merge_base(job.root, base), Revision("working tree"))
+        plan = job.plan_compare(merge_base(job.root, base), WORKING_TREE)
         return deliver(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), outputs)

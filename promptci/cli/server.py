@@ -1,0 +1,95 @@
+"""The HTTP application behind `promptci serve`."""
+
+import asyncio
+import dataclasses
+import ipaddress
+import secrets
+from collections.abc import Mapping
+from typing import Annotated
+
+import msgspec
+from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
+from pydantic import Field
+
+from promptci.cli.job import Job
+from promptci.cli.options import Options
+from promptci.errors import UsageError
+from promptci.ledger import Amount
+from promptci.record import Record, encode_record
+from promptci.redaction import Redactor
+from promptci.values import Strict
+from promptci.version import VERSION
+
+
+class RunRequest(Strict):
+    model: str | None = Field(None, min_length=1, max_length=200)
+    """Use this model in every suite."""
+
+
+class Runs:
+    """They take turns, and each has what the earlier ones left of the budget."""
+
+    def __init__(self, options: Options, environ: Mapping[str, str]) -> None:
+        self._options, self._environ = options, environ
+        self._turn = asyncio.Lock()
+        with Job(options, environ) as job:
+            job.plan_head()
+            self._left = job.budget_limit
+
+    async def run(self, model: str | None) -> Record:
+        async with self._turn:
+            left = self._left
+            options = dataclasses.replace(
+                self._options, model=model or self._options.model, budget_tokens=left.tokens, budget_usd=left.usd
+            )
+            with Job(options, self._environ) as job:
+                caller = job.open_caller()
+                try:
+                    return await job.carry_out(job.plan_head(), asyncio.Event(), caller=caller)
+                finally:
+                    spent = caller.budget.spent
+                    usd = None if left.usd is None else max(left.usd - (spent.usd or 0), 0)
+                    self._left = Amount(max(left.tokens - spent.tokens, 0), usd)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def make_app(options: Options, environ: Mapping[str, str], token: str | None) -> FastAPI:
+    """Raises `UsageError` now if the suites could not be run later."""
+    runs = Runs(options, environ)
+
+    def admit(request: Request) -> None:
+        headers = request.headers
+        if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
+            raise HTTPException(403, "requests from web pages are refused")
+        if token is None:
+            # A page can point its own host name at 127.0.0.1.
+            if not is_loopback(request.url.hostname or ""):
+                raise HTTPException(403, "address this server as localhost or 127.0.0.1")
+        elif not secrets.compare_digest(headers.get("authorization", "").encode(), f"Bearer {token}".encode()):
+            raise HTTPException(401, "send `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
+
+    # FastAPI's own documentation pages load scripts from another site.
+    app = FastAPI(title="promptci", version=VERSION, docs_url=None, redoc_url=None, dependencies=[Depends(admit)])
+
+    @app.post("/run")
+    async def run(asked: Annotated[RunRequest | None, Body()] = None) -> Response:
+        """Run the repo's suites. The reply has `passed`, `total`, `verdict` and `record`."""
+        try:
+            record = await runs.run(asked.model if asked else None)
+        except UsageError as error:
+            raise HTTPException(400, [Redactor(environ).text(str(problem)) for problem in error.problems]) from None
+        reply = {
+            "passed": sum(case.status == "passed" for case in record.cases),
+            "total": len(record.cases),
+            "verdict": record.verdict,
+            "record": msgspec.Raw(encode_record(record)),
+        }
+        return Response(msgspec.json.encode(reply), media_type="application/json")
+
+    return app
