@@ -26,12 +26,29 @@ def write_file(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8")
 
 
+def write_reports(record: Record, outputs: Outputs) -> None:
+    """Each format is imported only if it was asked for."""
+    if outputs.junit:
+        from promptci.reports.junit import junit_report
+
+        write_file(outputs.junit, junit_report(record))
+    if outputs.markdown:
+        from promptci.reports.markdown import markdown_report
+
+        write_file(outputs.markdown, markdown_report(record))
+    if outputs.html:
+        from promptci.reports.html import html_report
+
+        write_file(outputs.html, html_report(record))
+
+
 def deliver(record: Record, outputs: Outputs) -> int:
-    """Returns the exit code."""
+    """Returns the exit code. Files come last, so that a path that cannot be written does not lose the result."""
     stream = sys.stderr if outputs.json else sys.stdout
     click.echo(terminal_report(record, verbose=outputs.verbose, color=wants_color(stream)), stream)
     if outputs.json:
         click.echo(encode_record(record))
+    write_reports(record, outputs)
     return EXIT_CODES[record.verdict]
 
 

@@ -1,0 +1,198 @@
+"""How one case is told: its evidence, what was expected, and the answers."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
+from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, Tone, line, message
+from promptci.reports.diffs import snippet_lines, word_diff
+from promptci.reports.overview import Kind, kind_of, side_names
+from promptci.reports.text import clip, counted, one_line, quoted, visible
+from promptci.sample import Sample
+
+_TONES: dict[Kind, Tone] = {
+    "regressed": "bad",
+    "failed": "bad",
+    "undecided": "warning",
+    "flaky": "warning",
+    "loosened": "warning",
+    "fixed": "good",
+    "passed": "good",
+}
+_MOST_CHECKS = 6
+_MOST_VARS = 3
+
+
+def title(record: Record, case: CaseResult, with_model: bool) -> Line:
+    kind = kind_of(case)
+    notes = [evidence(record, case)]
+    if kind == "regressed" and not case.confirmed:
+        notes.append("not confirmed on its own")
+    elif kind == "failed" and case.change:
+        notes.append("new case")
+    elif kind == "loosened":
+        notes.append(f"would fail {_labels(case.loosened)}")
+    elif kind in ("flaky", "still_failing", "known", "added") and (checks := failing_checks(case)):
+        notes.append(f"fails {_labels(checks)}")
+    if case.known_failure is not None:
+        notes.append(f"known failure: {clip(case.known_failure, 200)}")
+    if case.head and any(is_unmetered(answer.sample) for answer in case.head.answers):
+        notes.append("unmetered")
+    # A removed test's line is on base, so a link to the head would mislead.
+    place = quoted(case.path) if kind == "removed" else FileLine(case.path, case.line)
+    return line(Name(case.name, _TONES.get(kind, "plain")), quoted(case.model) if with_model else "", place, *notes)
+
+
+def _labels(checks: Sequence[str]) -> str:
+    more = f" and {len(checks) - 2} more" if len(checks) > 2 else ""
+    return ", ".join(quoted(check, 80) for check in checks[:2]) + more
+
+
+def is_unmetered(sample: Sample) -> bool:
+    """A program that made no call through the gateway may still have paid for one."""
+    return sample.exchanges == ()
+
+
+def evidence(record: Record, case: CaseResult) -> str:
+    """Such as "base passed 5/5, this PR 0/5"."""
+    base, head = case.base, case.head
+    if head is None or not head.total:
+        return ""
+    counts = (base.passed, base.total, head.passed, head.total) if base else (0, 0, head.passed, head.total)
+    if case.evidence:
+        # The check's own counts, since the case as a whole may have been failing on another one.
+        check = max(case.evidence, key=lambda each: abs(each.base_passed - each.head_passed))
+        counts = (check.base_passed, check.base_total, check.head_passed, check.head_total)
+    base_name, head_name = side_names(record)
+    if counts[1]:
+        return f"{base_name} passed {counts[0]}/{counts[1]}, {head_name} {counts[2]}/{counts[3]}"
+    if case.change in (None, "unchanged"):
+        passed = sum(answer.status == "passed" for answer in head.answers)
+        if len(head.answers) > 1:
+            return f"passed {passed}/{len(head.answers)}"
+        return f"{case.status}, from the cache" if case.change else ""
+    return f"{'new check, ' if base and case.evidence else ''}{head_name} passed {counts[2]}/{counts[3]}"
+
+
+def failing_checks(case: CaseResult) -> tuple[str, ...]:
+    """The checks that the case's outcome rests on."""
+    if case.evidence:
+        return tuple(each.check for each in case.evidence)
+    answer = _telling_answer(case.head, (), passing=False)
+    return tuple(result.check for result in answer.checks if result.status == "failed") if answer else ()
+
+
+def _telling_answer(side: SideResult | None, checks: Sequence[str], passing: bool) -> Answer | None:
+    """The sample that shows the outcome, which need not be the first."""
+    if side is None or not side.answers:
+        return None
+
+    def failures(answer: Answer) -> tuple[int, int]:
+        failed = [result.check for result in answer.checks if result.status != "passed"]
+        return sum(check in checks for check in failed), len(failed)
+
+    return (min if passing else max)(side.answers, key=failures)
+
+
+def details(record: Record, case: CaseResult) -> Iterator[Block]:
+    checks = [each.check for each in case.evidence]
+    head = _telling_answer(case.head, checks, passing=case.status == "passed" and case.change != "flaky")
+    base = _telling_answer(case.base, checks, passing=case.change != "fixed")
+    if case.reason and (case.cause or case.head):
+        yield from message(case.reason)
+    if head is None:
+        return
+    unmet = [
+        result
+        for result in head.checks
+        if (result.status != "passed" and result.found != case.reason) or result.status == "failed"
+    ]
+    unmet.sort(key=lambda result: result.check not in checks)
+    for result in unmet[:_MOST_CHECKS]:
+        yield from _unmet(result, head.sample.text)
+    if len(unmet) > _MOST_CHECKS:
+        yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
+    if asked := _asked(case):
+        yield asked
+    if head.sample.exchanges:
+        base_name, head_name = side_names(record)
+        calls = counted(len(head.sample.exchanges), "model call")
+        before = base.sample.exchanges if base else None
+        yield line(calls if before is None else f"{head_name} made {calls}, {base_name} {len(before)}", tone="quiet")
+    after = answer_text(head.sample)
+    if base and answer_text(base.sample) != after:
+        yield Snippet(word_diff(answer_text(base.sample), after))
+    else:
+        yield Snippet([(" ", after)])
+
+
+def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:
+    expected = result.expected or f"{quoted(result.check)} {'failed' if result.status == 'failed' else 'has no grade'}"
+    expected = one_line(expected, 300)
+    yield from message(f"{expected}: {result.found}" if result.found else expected)
+    # A short answer is about to be shown whole, so a part of it would add nothing.
+    if result.excerpt and not (len(answer) < 200 and result.excerpt.strip("… \n") in answer):
+        yield Snippet([(" ", result.excerpt)])
+
+
+def _asked(case: CaseResult) -> Line | None:
+    shown = list(case.vars.items())[:_MOST_VARS]
+    return (
+        line(*(f"{clip(name, 40)}: {quoted(str(value), 120)}" for name, value in shown), tone="quiet")
+        if shown
+        else None
+    )
+
+
+def answer_text(sample: Sample) -> str:
+    calls = [f"{call.name}({call.arguments})" for call in sample.tool_calls]
+    return "\n".join(part for part in (sample.text, *calls) if part.strip()) or "(empty answer)"
+
+
+def failure_text(record: Record, case: CaseResult) -> str:
+    """Plain text for JUnit and annotations. The first line can stand alone."""
+    lines = []
+    for block in details(record, case):
+        if isinstance(block, Snippet):
+            lines += [f"{sign} {text}" for sign, text in snippet_lines(block, 200, 40)]
+        elif isinstance(block, Line):
+            lines.append(" · ".join(one_line(str(span)) for span in block.spans))
+    first, *rest = lines or [case.reason or case.status]
+    counts = evidence(record, case)
+    return visible("\n".join([f"{first} ({counts})" if counts else first, *rest]))
+
+
+def same_failures(cases: Sequence[CaseResult], most: int) -> list[list[CaseResult]]:
+    """Cases that fail the same checks, the worst first. If that makes too many groups, the same kinds of check."""
+    failing = [(case, failing_checks(case)) for case in sorted(cases, key=_severity)]
+
+    def grouped(key: Callable[[str], str]) -> list[list[CaseResult]]:
+        groups = defaultdict(list)
+        for case, checks in failing:
+            groups[case.suite, case.change, frozenset(map(key, checks))].append(case)
+        return sorted(groups.values(), key=lambda group: (not group[0].confirmed, -len(group)))
+
+    exact = grouped(str)
+    return exact if len(exact) <= most else grouped(lambda label: label.partition(":")[0])
+
+
+def _severity(case: CaseResult) -> tuple[bool, float]:
+    rates = (each.head_passed / each.head_total for each in case.evidence if each.head_total)
+    return not case.confirmed, min(rates, default=0.0)
+
+
+def reproduce(record: Record, case: CaseResult, links: Links) -> str:
+    words = ["promptci", "drift" if record.mode == "candidate" else record.mode]
+    if len(record.suites) > 1:
+        words.append(f"./{case.suite}" if case.suite.startswith("-") else case.suite)
+    if record.mode == "compare" and (base := links.base or (record.base and record.base.label)):
+        words += ["--base", base]
+    elif record.mode == "candidate":
+        words += ["--candidate", case.model]
+    # `-k` matches part of a name, so the longest part that can be typed will do.
+    name = max(("".join(c if c.isprintable() else '"' for c in case.name[:100])).split('"'), key=len)
+    if name:
+        words += ["-k", name if re.fullmatch(r"(?!(and|or|not)$)[\w.-]+", name) else f'"{name}"']
+    return shlex.join(words)

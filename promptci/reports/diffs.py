@@ -1,0 +1,98 @@
+"""The difference between two texts, by line or by word, and snippets cut to a size that can be read."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice
+
+from promptci.reports.blocks import Sign, Snippet
+from promptci.reports.text import clip, visible
+
+Part = tuple[Sign, str]
+
+_WORD = re.compile(r"\S+\s*|\s+")
+_LEAST_SHARED_WORDS = 3
+"""A shorter run in common is chance, and showing it would chop both texts into scraps."""
+_CONTEXT_WORDS = 8
+_CONTEXT_LINES = 2
+_LONG_LINE = 100
+_MOST_MATCHED = 1500
+"""Matching takes quadratic time, so a longer stretch counts as replaced whole."""
+
+
+def word_diff(before: str, after: str) -> list[Part]:
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    parts: list[Part] = []
+    for shared, removed, added in _hunks(old, new, _LEAST_SHARED_WORDS):
+        parts += _context(shared, "", _CONTEXT_WORDS, first=not parts, last=not (removed or added))
+        parts += _replacement("".join(removed), "".join(added))
+    return [(sign, text.rstrip()) for sign, text in parts]
+
+
+def line_diff(before: str, after: str) -> list[Part]:
+    """For prompts. Where a whole paragraph is one line, the change inside it is shown by word."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    parts: list[Part] = []
+    for shared, removed, added in _hunks(old, new, 1):
+        parts += _context(shared, "\n", _CONTEXT_LINES, first=not parts, last=not (removed or added))
+        by_word = removed and added and max(map(len, (*removed, *added))) > _LONG_LINE
+        parts += (word_diff if by_word else _replacement)("".join(removed), "".join(added))
+    return [(sign, text.removesuffix("\n")) for sign, text in parts]
+
+
+def _hunks(old: list[str], new: list[str], least: int) -> Iterator[tuple[list[str], list[str], list[str]]]:
+    """Each stretch in common, with what was removed and added after it."""
+    start = _common_start(old, new)
+    end = _common_start(old[start:][::-1], new[start:][::-1])
+    middles = old[start : len(old) - end], new[start : len(new) - end]
+    runs = [(0, 0, start)]
+    if max(map(len, middles)) <= _MOST_MATCHED:
+        runs += [(start + i, start + j, size) for i, j, size in SequenceMatcher(None, *middles).get_matching_blocks()]
+    runs = [run for run in (*runs, (len(old) - end, len(new) - end, end)) if run[2] >= least]
+    shared: list[str] = []
+    at_old = at_new = 0
+    for i, j, size in (*runs, (len(old), len(new), 0)):
+        if shared or i > at_old or j > at_new:
+            yield shared, old[at_old:i], new[at_new:j]
+        shared, at_old, at_new = old[i : i + size], i + size, j + size
+
+
+def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
+
+
+def _context(shared: list[str], gap: str, keep: int, first: bool, last: bool) -> list[Part]:
+    head, tail = shared[: 0 if first else keep], shared[len(shared) if last else -keep :]
+    if len(shared) > len(head) + len(tail) + keep:
+        shared = [*head, f"…{gap or ' '}", *tail]
+    return [(" ", "".join(shared))] if shared else []
+
+
+def _replacement(removed: str, added: str) -> list[Part]:
+    if removed.split() == added.split():
+        marks = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n", "\r": "␍"})
+        removed, added = removed.translate(marks), added.translate(marks)
+    both: list[Part] = [("-", removed), ("+", added)]
+    return [part for part in both if part[1]]
+
+
+def snippet_lines(snippet: Snippet, width: int, most: int) -> list[Part]:
+    """Wrapped, and at most `most` lines. Parts share the room, so that a long removal cannot hide the addition."""
+    share = max(most // max(sum(sign != " " for sign, _ in snippet.parts), 1), 4)
+    lines: list[Part] = []
+    for sign, text in snippet.parts:
+        if len(lines) >= most:
+            return [*lines, (" ", "… more differences")]
+        wrapped = list(islice(_wrapped(visible(clip(text, (share + 1) * width)), width), share + 1))
+        if len(wrapped) > share:
+            wrapped[share - 1 :] = [f"{wrapped[share - 1]} …"]
+        lines += [(sign, piece) for piece in wrapped]
+    return lines
+
+
+def _wrapped(text: str, width: int) -> Iterator[str]:
+    for whole in text.split("\n"):
+        yield from [whole] if len(whole) <= width else textwrap.wrap(whole, width, break_on_hyphens=False)

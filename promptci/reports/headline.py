@@ -1,0 +1,117 @@
+"""The one line that says whether to merge. It is made of counts and fixed words, never of a stranger's text."""
+
+from collections.abc import Iterator
+
+from promptci.record import Record
+from promptci.reports.blocks import Tone
+from promptci.reports.overview import Overview
+from promptci.reports.text import counted, signed
+
+CAUSES = {
+    "budget": "the budget ran out",
+    "no_key": "there is no API key",
+    "cancelled": "the run was cancelled",
+    "model_gone": "a model is unknown or retired",
+    "provider_stopped": "a provider stopped answering",
+}
+
+
+def headline(record: Record) -> str:
+    return headline_of(Overview(record))
+
+
+def tone_of(record: Record) -> Tone:
+    """A plan is never green."""
+    if record.verdict == "pass":
+        return "plain" if record.planned_only else "good"
+    return "bad" if record.verdict == "fail" else "warning"
+
+
+def headline_of(view: Overview) -> str:
+    record = view.record
+    if record.verdict == "fail":
+        first = [*_failures(view)] or ["Blocked"]
+        if undecided := view.of["undecided"]:
+            first.append(f"{len(undecided):,} undecided")
+    elif record.verdict == "incomplete":
+        first = [_incomplete(view)]
+    else:
+        first = [_all_well(view)]
+    text = ", ".join([*first, *_news(view)])
+    shift = view.totals.usd or view.totals.tokens
+    if shift and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
+        text += f" · {'cost' if view.totals.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
+    prefix = {"drift": "Drift: ", "candidate": "Not ready to upgrade: "}.get(record.mode, "")
+    return prefix + text if prefix and record.verdict == "fail" else text[0].upper() + text[1:]
+
+
+def _failures(view: Overview) -> Iterator[str]:
+    record = view.record
+    if regressed := view.of["regressed"]:
+        yield f"{counted(len(regressed), 'case')} regressed"
+    elif drop := record.broad_drop:
+        yield f"broad drop: {counted(drop.worse, 'case')} got worse and {drop.better:,} better"
+    if failed := len(view.of["failed"]):
+        new, of_all = counted(failed, "new case"), f"{failed:,} of {counted(view.needed, 'case')}"
+        yield f"{new if view.comparing else of_all} failed"
+    if view.broken_contracts:
+        yield f"{counted(len(view.broken_contracts), 'contract')} broken"
+
+
+def _incomplete(view: Overview) -> str:
+    if not (undecided := view.of["undecided"]):
+        return "Incomplete"
+    causes = {case.cause for case in undecided}
+    reason = next((f" because {words}" for cause, words in CAUSES.items() if causes == {cause}), "")
+    return f"Incomplete: {len(undecided):,} of {counted(view.needed, 'case')} undecided{reason}"
+
+
+def _all_well(view: Overview) -> str:
+    record, cases = view.record, counted(view.needed, "case")
+    contracts = f"{counted(len(record.contracts), 'contract')} checked"
+    if record.mode == "check":
+        valid = f"Valid: {counted(len(record.suites), 'suite')}, {cases}"
+        return f"{valid}, {contracts}, no model called" if record.contracts else f"{valid}, no model called"
+    if not view.needed:
+        nothing = "No case changed" if record.mode == "compare" else "No case to run"
+        if record.mode == "compare" and view.of["removed"]:
+            nothing = "No case left to compare"
+        return f"{nothing}, so no model was called" + (f", {contracts}" if record.contracts else "")
+    if record.planned_only:
+        return f"Plan: {cases} to {'compare' if view.comparing else 'run'}"
+    if not view.comparing:
+        passed = len(view.of["passed"])
+        return f"{cases} passed" if passed == view.needed else f"{passed:,} of {cases} passed"
+    if record.mode == "drift":
+        return (
+            f"No drift in {counted(view.totals.compared, 'case')}"
+            if view.totals.compared
+            else "Nothing to compare with yet"
+        )
+    if record.mode == "candidate":
+        return f"The candidate breaks none of {cases}"
+    return f"No regressions in {cases}"
+
+
+def _news(view: Overview) -> Iterator[str]:
+    """What a reviewer must see even on a green check: above all, each way of getting green by testing less."""
+    record = view.record
+    if fixed := view.of["fixed"]:
+        yield f"{len(fixed):,} fixed"
+    if failing := view.of["still_failing"] if record.verdict == "pass" else ():
+        yield f"{len(failing):,} already failing"
+    if loosened := view.of["loosened"]:
+        yield f"{len(loosened):,} passing only on loosened checks"
+    if view.newly_known:
+        yield f"{counted(len(view.newly_known), 'known failure')} added"
+    elif not view.comparing and view.of["known"]:
+        yield counted(len(view.of["known"]), "known failure")
+    if view.known_but_passing:
+        yield f"{counted(len(view.known_but_passing), 'known failure')} now passing"
+    if record.removed_suites:
+        yield f"{counted(len(record.removed_suites), 'suite')} removed"
+    gone = set(record.removed_suites)
+    if removed := sum(case.suite not in gone for case in view.of["removed"]):
+        yield f"{counted(removed, 'case')} removed"
+    if record.observations:
+        yield f"{counted(len(record.observations), 'other change')} seen"

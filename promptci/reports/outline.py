@@ -1,0 +1,187 @@
+"""What a report says, and in what order. The terminal and Markdown differ only in how they draw it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from promptci.record import CaseResult, ContractResult, PromptChange
+from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Snippet, Tone, line, message, table
+from promptci.reports.cases import details, is_unmetered, reproduce, same_failures, title
+from promptci.reports.diffs import line_diff
+from promptci.reports.overview import Kind, Overview
+from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
+from promptci.reports.tables import breakdown_tables, comparison_table
+from promptci.reports.text import counted, quoted, signed
+
+_OPEN_FAILURES = 5
+_NAMED = 5
+_OPEN_REASONS = 3
+_OPEN_PROMPTS = 5
+_LISTS: dict[Kind, str] = {
+    "undecided": "Undecided",
+    "loosened": "Passing only on loosened checks",
+    "removed": "Removed",
+    "fixed": "Fixed",
+    "flaky": "Flaky",
+    "still_failing": "Already failing",
+    "known": "Known failures",
+    "added": "Added",
+}
+
+
+class Outline:
+    """`links` is None outside the action."""
+
+    def __init__(self, view: Overview, links: Links | None = None) -> None:
+        self.view, self.record, self.links = view, view.record, links
+
+    def summary(self) -> list[Section]:
+        """What explains the headline: first what was left undecided, then the figures."""
+        record = self.record
+        return _filled(
+            _messages([*self._undecided(), *self._objections()], "warning"),
+            comparison_table(self.view),
+            table(("", "Tokens", "Cost"), plan_rows(record)),
+            _messages(list(plan_notes(record, self.links is not None))),
+            _messages(record.observations),
+            *breakdown_tables(self.view),
+            Section([facts] if (facts := list(self._facts())) else [], lambda spans: [line(*spans, tone="quiet")]),
+        )
+
+    def findings(self) -> list[Section]:
+        view, record = self.view, self.record
+        groups = same_failures(view.blocking, _OPEN_FAILURES)[:_OPEN_FAILURES]
+        shown = {id(group[0]) for group in groups}
+        others = [case for case in view.blocking if id(case) not in shown]
+        worse = [case for case in view.of["flaky"] if case.first_move < 0] if record.broad_drop and not groups else []
+        # With no answers to look at, the prompt diff is the whole review.
+        prompts_open = _OPEN_PROMPTS if not view.decided else 0
+        prompts = record.prompt_changes[prompts_open:]
+        return _filled(
+            Section(view.broken_contracts, _contract),
+            Section(groups or same_failures(worse, _OPEN_FAILURES)[:_OPEN_FAILURES], self._group),
+            _messages(list(self._warnings()), "warning"),
+            Section(record.prompt_changes[:prompts_open], _prompt_change),
+            _messages(record.notices[:_OPEN_REASONS], "quiet"),
+            Section(others, self._case, f"More failures ({len(others):,})", "folded"),
+            Section(
+                prompts,
+                _prompt_change,
+                f"{'More p' if prompts_open else 'P'}rompt changes ({len(prompts):,})",
+                "folded",
+            ),
+            *(self._list(heading, view.of[kind]) for kind, heading in _LISTS.items()),
+            Section(notices := record.notices[_OPEN_REASONS:], message, f"More notices ({len(notices):,})", "folded"),
+            replace(self._list("Passed", view.of["passed"]), prominence="verbose"),
+            replace(self._list("Not run", view.of["not_run"]), prominence="verbose"),
+            replace(self._list("Unchanged", view.of["unchanged"]), prominence="verbose"),
+        )
+
+    def _undecided(self) -> Iterator[str]:
+        """Each reason once, with the number of cases that it stopped."""
+        cases = [case for case in self.record.cases if case.cause]
+        if starved := sum(case.cause == "budget" for case in cases):
+            yield out_of_budget(self.record, starved, self.links is not None)
+        by_reason = defaultdict(list)
+        for case in cases:
+            if case.cause != "budget":
+                by_reason[case.reason.removeprefix("on base: ")].append(case)
+        reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
+        for reason, stopped in reasons[:_OPEN_REASONS]:
+            side = " on base" if all(case.reason != reason for case in stopped) else ""
+            who = quoted(stopped[0].name) if len(stopped) == 1 else counted(len(stopped), "case")
+            yield f"{who} {'was' if len(stopped) == 1 else 'were'} left undecided{side}: {reason}"
+        if rest := sum(len(stopped) for _, stopped in reasons[_OPEN_REASONS:]):
+            yield f"{counted(rest, 'more case')} stopped for other reasons."
+
+    def _objections(self) -> Iterator[str]:
+        yield from (objection.message for objection in self.record.objections)
+        if (drop := self.record.broad_drop) and not self.view.of["regressed"]:
+            odds = "less than once in a million" if drop.chance < 1e-6 else f"about once in {1 / drop.chance:,.0f}"
+            yield (
+                f"No single case is proved broken, but on their first samples {drop.worse:,} got worse "
+                f"and {drop.better:,} better. Chance alone does that {odds} runs."
+            )
+
+    def _facts(self) -> Iterator[str]:
+        view = self.view
+        if self.record.mode == "check":
+            return
+        counts = {
+            "added": sum(case.change == "added" for case in self.record.cases),
+            "unchanged": len(view.of["unchanged"]),
+        }
+        parts = [f"{counted(view.totals.compared, 'case')} compared"] if view.totals.compared else []
+        for word, number in counts.items():
+            if number:
+                parts.append(f"{number:,} {word}" if parts else f"{counted(number, 'case')} {word}")
+        if parts:
+            yield ", ".join(parts)
+        yield from spend_facts(self.record)
+
+    def _warnings(self) -> Iterator[str]:
+        view = self.view
+        regressed = view.of["regressed"]
+        if unconfirmed := sum(not case.confirmed for case in regressed):
+            yield (
+                f"{len(regressed) - unconfirmed:,} of the {counted(len(regressed), 'regression')} were confirmed one "
+                "by one. The verdict was then certain, so the rest got fewer samples."
+            )
+        if view.newly_known:
+            yield f"Newly marked as a known failure, so no longer blocking: {_names(view.newly_known)}."
+        if view.of["loosened"]:
+            yield f"Passing only because checks were dropped or eased: {_names(view.of['loosened'])}."
+        if view.known_but_passing:
+            yield f"Now passing, so `known_failure` can go: {_names(view.known_but_passing)}."
+        if self.record.removed_suites:
+            yield f"Removed, with all their tests: {_some(self.record.removed_suites)}."
+        cases = self.record.cases
+        if free := sum(is_unmetered(case.head.answers[0].sample) for case in cases if case.head and case.head.answers):
+            yield (
+                f"{counted(free, 'case')} unmetered: the program made no call through the gateway, "
+                "so any spending of its own is neither counted nor capped."
+            )
+
+    def _list(self, heading: str, cases: Sequence[CaseResult]) -> Section:
+        return Section(cases, self._case, f"{heading} ({len(cases):,})", "listed")
+
+    def _case(self, case: CaseResult) -> Iterator[Block]:
+        yield title(self.record, case, self.view.several_models)
+        yield from details(self.record, case)
+
+    def _group(self, cases: Sequence[CaseResult]) -> Iterator[Block]:
+        yield from self._case(cases[0])
+        if others := cases[1:]:
+            yield line(f"Failing the same way: {_names(others)}")
+        yield line(f"Reproduce: {quoted(reproduce(self.record, cases[0], self.links or Links()), 500)}")
+
+
+def _filled(*sections: Section) -> list[Section]:
+    return [section for section in sections if section.items]
+
+
+def _messages(texts: Sequence[str], tone: Tone = "plain") -> Section:
+    return Section(texts, lambda text: message(text, tone))
+
+
+def _names(cases: Sequence[CaseResult]) -> str:
+    repeated = len({case.name for case in cases}) < len(cases)
+    return _some([f"{case.name} on {case.model}" if repeated else case.name for case in cases])
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(quoted(name, 70) for name in names[:_NAMED]) + more
+
+
+def _contract(contract: ContractResult) -> Iterator[Block]:
+    yield line(Name(contract.name, "bad"), FileLine(contract.path, contract.line), "contract broken")
+    yield from message(contract.message)
+
+
+def _prompt_change(change: PromptChange) -> Iterator[Block]:
+    growth = round(change.input_token_change or 0)
+    tokens = f"{signed(growth)} input token{'' if abs(growth) == 1 else 's'} a call" if growth else ""
+    yield line(Name(change.role), FileLine(change.path, change.line), counted(change.cases, "case"), tokens)
+    yield Snippet(line_diff(change.before, change.after))

@@ -1,0 +1,71 @@
+"""A record's cases, sorted once into the kinds that every report speaks of."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Literal
+
+from promptci.evaluation.totals import Totals, totals
+from promptci.record import CaseResult, Record
+
+Kind = Literal[
+    "regressed",
+    "failed",
+    "undecided",
+    "fixed",
+    "flaky",
+    "loosened",
+    "known",
+    "still_failing",
+    "added",
+    "removed",
+    "passed",
+    "unchanged",
+    "not_run",
+]
+"""`regressed` and `failed` block. In a comparison, `failed` is a new case that fails."""
+
+
+def kind_of(case: CaseResult) -> Kind:
+    if case.blocks:
+        return "regressed" if case.change == "regressed" else "failed"
+    if case.cause:
+        return "undecided"
+    if case.change in ("removed", "unchanged"):
+        return case.change
+    if case.known_failure is not None and case.status == "failed":
+        return "known"
+    if case.change in ("fixed", "flaky", "loosened", "added", "still_failing"):
+        return case.change
+    return "passed" if case.status == "passed" else "not_run"
+
+
+def side_names(record: Record) -> tuple[str, str]:
+    """For sentences such as "base passed 5/5, this PR 0/5"."""
+    if record.mode == "drift":
+        return "baseline", "today"
+    if record.mode == "candidate":
+        return "current model", "candidate"
+    return "base", record.head.label if record.head else "head"
+
+
+class Overview:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.comparing = record.mode in ("compare", "drift", "candidate")
+        self.of: dict[Kind, list[CaseResult]] = defaultdict(list)
+        for case in record.cases:
+            self.of[kind_of(case)].append(case)
+        self.blocking = self.of["regressed"] + self.of["failed"]
+        self.broken_contracts = [contract for contract in record.contracts if not contract.passed]
+        self.needed = len(record.cases) - len(self.of["unchanged"]) - len(self.of["removed"])
+        self.decided = self.needed - len(self.of["undecided"]) - len(self.of["not_run"])
+        marked = [case for case in record.cases if case.known_failure is not None and case.change != "removed"]
+        self.newly_known = [case for case in marked if case.newly_known]
+        self.known_but_passing = [
+            case for case in marked if case.status == "passed" and case.change != "flaky" and not case.cause
+        ]
+        self.several_models = len({case.model for case in record.cases}) > 1
+
+    @cached_property
+    def totals(self) -> Totals:
+        return totals(self.record.cases)

@@ -1,0 +1,43 @@
+"""Bad input, shown with its line, a caret and the next step."""
+
+import unicodedata
+from collections.abc import Iterator
+
+from promptci.errors import Place, Problem
+from promptci.reports.blocks import Block, FileLine, Snippet, line, message
+from promptci.reports.text import visible
+
+_AROUND = 32
+"""How much of a long line is shown on each side of the caret."""
+
+
+def source_lines(place: Place | None) -> list[str]:
+    """The line, and a caret under the column."""
+    if place is None or not place.source.strip():
+        return []
+    at = max(place.column - 1, 0)
+    before, after = place.source[:at], place.source[at:].rstrip()
+    if len(before) + len(after) > 2 * _AROUND:
+        before = before if len(before) <= _AROUND else f"…{before[-_AROUND + 1 :]}"
+        room = 2 * _AROUND - len(before)
+        after = after if len(after) <= room else f"{after[: room - 1]}…"
+    before, after = (visible(part).replace("\t", " ").replace("\n", " ") for part in (before, after))
+    number = str(place.line or "")
+    lines = [f"{number} | {before}{after}"]
+    return [*lines, f"{' ' * len(number)} | {' ' * display_width(before)}^"] if place.column else lines
+
+
+def display_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def problem_blocks(problem: Problem) -> Iterator[Block]:
+    if place := problem.place:
+        yield line(FileLine(place.path, place.line))
+    yield from message(problem.message)
+    if source := source_lines(place):
+        yield Snippet([(" ", "\n".join(source))])
+    if problem.hint:
+        yield from message(f"Help: {problem.hint}")

@@ -1,0 +1,81 @@
+"""Keeps users' and models' text as text, and writes numbers the same way everywhere."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from promptci.ledger import Amount
+
+# Controls, direction overrides, invisible spaces, and all that XML or UTF-8 cannot hold.
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+# A runner reads `::` at the start of a line and `##[` anywhere, and its search skips joiners and marks.
+_LOG_COMMAND = re.compile(r"^(?=(?:[^\n!-~\w│]*:){2})|(?<=#)(?=[^\n -~\w]*#[^\n -~\w]*\w{0,8}\[)", re.MULTILINE)
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+
+
+def visible(text: str) -> str:
+    """Characters that would act, or hide, are spelled out: `\\x1b`."""
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_log(text: str) -> str:
+    """Text that neither a terminal nor a CI runner will obey."""
+    return _LOG_COMMAND.sub(r"\\", visible(text))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def one_line(text: str, limit: int = 600) -> str:
+    return visible(clip(text, limit)).replace("\n", "\\n").replace("\t", " ")
+
+
+def backticks_for(text: str, least: int = 1) -> str:
+    """A run of backticks longer than any in the text."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def quoted(text: str, limit: int = 200) -> str:
+    """The text as a code span, whatever it holds."""
+    text = one_line(text, limit) or " "
+    ticks, gap = backticks_for(text), " " if text.strip(" ") and text.strip("` ") != text else ""
+    return f"{ticks}{gap}{text}{gap}{ticks}"
+
+
+def split_code(line: str) -> Iterator[tuple[bool, str]]:
+    """The pieces of a line, each with whether it was in backticks."""
+    end = 0
+    for span in _CODE_SPAN.finditer(line):
+        code = span[2]
+        yield False, line[end : span.start()]
+        yield True, code[1:-1] if code.strip(" ") and code[0] == code[-1] == " " else code
+        end = span.end()
+    yield False, line[end:]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(usd: float) -> str:
+    """A small sum keeps two digits, so that it never reads as nothing."""
+    if usd == 0:
+        return "$0"
+    places = max(2, 1 - math.floor(math.log10(abs(usd))))
+    return f"${usd:,.{places}f}"
+
+
+def amount(tokens: Amount) -> str:
+    price = "price unknown" if tokens.usd is None else dollars(tokens.usd)
+    return f"{counted(tokens.tokens, 'token')} ({price})" if tokens.tokens else "0 tokens"
+
+
+def seconds(time: float) -> str:
+    return f"{time * 1000:.0f} ms" if time < 1 else f"{time:,.1f} s"
+
+
+def signed(number: float, form: str = ",.0f") -> str:
+    return f"{number:+{form}}".replace("-", "−")
