@@ -87,7 +87,7 @@ class Job(ExitStack):
     def load_head(self, paths: Sequence[str], problems: Sequence[Problem] = (), model: str | None = None) -> Project:
         """Raises `UsageError` with every problem in every suite."""
         overrides = Overrides(model or self.options.model, self.options.update_snapshots)
-        project = load_project(paths, self._workspace(self.tree), self.config, overrides)
+        project = load_project(paths, self._workspace(self.tree, self.config), self.config, overrides)
         if problems := [*problems, *(problem for found in project.problems.values() for problem in found)]:
             raise UsageError(*problems)
         return project
@@ -167,8 +167,12 @@ class Job(ExitStack):
     def finish(self, record: Record) -> Record:
         return self.redactor.data(conclude(record, self.options.max_cost_increase))
 
-    def _workspace(self, tree: Tree) -> Workspace:
-        return self.enter_context(closing(Workspace(tree, self.environ, self.options.timeout)))
+    def _workspace(self, tree: Tree, config: Config) -> Workspace:
+        pinned = self.options.require_pinned and tree is self.tree
+        workspace = Workspace(
+            tree, self.environ, self.options.timeout, endpoints=config.endpoints, require_pinned=pinned
+        )
+        return self.enter_context(closing(workspace))
 
     def _load_base(self, tree: Tree, paths: Sequence[str]) -> tuple[Project, list[str]]:
         """A broken base must not stop the change that mends it, so its problems are only notices."""
@@ -178,7 +182,7 @@ class Job(ExitStack):
         except UsageError as error:
             self._terms = Config(endpoints=built_in_endpoints(self.environ))
             notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
-        project = load_project(paths, self._workspace(tree), self._terms, Overrides(self.options.model))
+        project = load_project(paths, self._workspace(tree, self._terms), self._terms, Overrides(self.options.model))
         notices += [
             f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
             for path, problems in project.problems.items()

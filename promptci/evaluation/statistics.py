@@ -113,4 +113,5 @@ def paired_shift(pairs: Sequence[tuple[float, float]]) -> Shift:
 
 def _t_quantile(freedom: int) -> float:
     """Student's t at 99.5%: exact for the fewest degrees of freedom, then Fisher's expansion."""
-    return {1: 63.66, 2: 9.92, 3: 5.84}.get(freedom) or 2.576 + 4.917 / freedom + 8.835 / freedom**2 + 12.1 / freedom**3
+    exact = {1: 63.66, 2: 9.92, 3: 5.84, 4: 4.60}
+    return exact.get(freedom) or 2.576 + 4.917 / freedom + 8.835 / freedom**2 + 12.1 / freedom**3

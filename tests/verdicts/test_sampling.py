@@ -1,0 +1,180 @@
+"""What is sampled again, and what the samples decide."""
+
+import pytest
+
+from tests.fakes.provider import Reply, http_error
+from tests.verdicts.shop import PATH, case, change_prompt, scripted, suite
+
+
+def test_a_case_that_does_not_flip_is_sampled_once_a_side(repo, provider):
+    provider.answer = scripted()
+    change_prompt(repo, case("a"), case("b"))
+
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values()), len(provider.calls)) == (0, {"still_passing"}, 4)
+
+
+def test_one_case_that_breaks_is_proven(repo, provider):
+    provider.answer = scripted(head={"a": "no"})
+    change_prompt(repo, case("a"))
+
+    result = repo.compare()
+
+    broken = result.cases["a"]
+    assert (result.code, broken["change"], broken["status"], broken["confirmed"]) == (1, "regressed", "failed", True)
+    assert broken["evidence"] == [
+        {"check": "contains: ok", "base_passed": 5, "base_total": 5, "head_passed": 0, "head_total": 5}
+    ]
+
+
+def test_running_again_gives_the_same_verdict_for_free(repo, provider):
+    provider.answer = scripted(head={"a": "no", "b": ["no", "ok"]})
+    change_prompt(repo, case("a"), case("b"))
+    first, calls = repo.compare(), len(provider.calls)
+
+    second = repo.compare()
+
+    assert (second.code, second.changes, len(provider.calls)) == (first.code, first.changes, calls)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "change", "code"),
+    [
+        ("ok", ["no", "ok"], "flaky", 0),
+        (["no", "ok"], "ok", "flaky", 0),
+        (["ok", "no"] * 10, ["no", "ok"] * 10, "flaky", 0),
+        ("no", "ok", "fixed", 0),
+        ("no", "no", "still_failing", 0),
+        pytest.param(["no", "ok"], "no", "regressed", 1, id="an unlucky base sample excuses nothing"),
+        pytest.param("ok", ["no", "ok", "no"], "regressed", 1, id="nor does a lucky head sample"),
+    ],
+)
+def test_what_a_sequence_of_samples_means(repo, provider, base, head, change, code):
+    provider.answer = scripted({"a": base}, {"a": head})
+    change_prompt(repo, case("a"))
+
+    result = repo.compare()
+
+    assert (result.changes, result.code) == ({"a": change}, code)
+
+
+def test_five_broken_and_five_fixed_is_a_fail(repo, provider):
+    provider.answer = scripted(dict.fromkeys("abcde", "no"), dict.fromkeys("fghij", "no"))
+    change_prompt(repo, *map(case, "abcdefghij"))
+
+    result = repo.compare()
+
+    assert (result.code, result.record["verdict"]) == (1, "fail")
+    assert result.changes == dict.fromkeys("abcde", "fixed") | dict.fromkeys("fghij", "regressed")
+
+
+def test_300_broken_cases_are_all_regressed_and_only_the_first_are_proven_in_depth(repo, provider):
+    names = [f"t{number}" for number in range(300)]
+    provider.answer = scripted(head=dict.fromkeys(names, "no"))
+    change_prompt(repo, *map(case, names))
+
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values())) == (1, {"regressed"})
+    assert sum(found.get("confirmed", False) for found in result.cases.values()) == 10
+    assert len(provider.calls) < 2.5 * 600
+
+
+def test_a_broad_mild_drop_blocks_though_no_case_is_proven(repo, provider):
+    names = [f"t{number}" for number in range(30)]
+    provider.answer = scripted(head={name: ["no", "ok"] for name in names[:10]})
+    change_prompt(repo, *map(case, names))
+
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values())) == (1, {"flaky", "still_passing"})
+    assert result.record["broad_drop"] == {"worse": 10, "better": 0, "chance": pytest.approx(2**-10)}
+
+
+@pytest.mark.parametrize("side", ["base", "head"])
+def test_an_outage_on_either_side_leaves_the_case_undecided(repo, provider, side):
+    provider.answer = scripted(**{side: {"a": lambda: http_error(500, headers={"retry-after": "0.001"})}})
+    change_prompt(repo, case("a"), case("b"))
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (3, {"a": "undecided", "b": "still_passing"})
+
+
+def test_a_proven_regression_outranks_an_error(repo, provider):
+    provider.answer = scripted(head={"a": lambda: http_error(400), "b": "no"})
+    change_prompt(repo, case("a"), case("b"))
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (1, {"a": "undecided", "b": "regressed"})
+
+
+def test_a_flip_that_the_budget_cannot_confirm_is_never_a_pass(repo, provider):
+    provider.answer = scripted(head={"a": Reply("no", output_tokens=100)}, base={"a": Reply("ok", output_tokens=100)})
+    change_prompt(repo, case("a"), max_tokens=100)
+
+    result = repo.compare("--budget-tokens", 800)
+
+    assert (result.code, result.changes) == (3, {"a": "undecided"})
+    assert 0 < provider.billed_tokens <= 800
+    assert result.record["budget"]["needed"]["tokens"] > 0
+
+
+@pytest.mark.parametrize(("answers", "code"), [(["ok", "no", "ok"], 0), (["ok", "no", "no"], 1)])
+def test_samples_and_min_pass_vote(repo, provider, answers, code):
+    provider.answer = scripted({"a": answers})
+    repo.write(PATH, suite(case("a"), samples=3, min_pass=2))
+
+    assert (repo.run().code, len(provider.calls)) == (code, 3)
+
+
+def test_votes_are_compared_like_single_samples(repo, provider):
+    provider.answer = scripted({"a": ["ok", "no", "ok"] * 10}, {"a": ["no", "ok", "no"] * 10})
+    change_prompt(repo, case("a"), samples=3, min_pass=2)
+
+    assert repo.compare().changes == {"a": "regressed"}
+
+
+def test_a_suite_whose_answers_are_all_cut_off_is_never_a_pass(repo, provider):
+    provider.answer = lambda call: Reply("", finish="length")
+    change_prompt(repo, case("a", {"not_contains": "sorry"}))
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (3, {"a": "still_failing"})
+
+
+def test_a_cached_answer_from_an_earlier_version_of_the_model_is_not_compared(repo, provider):
+    repo.write(PATH, suite(case("a")))
+    repo.commit()
+    provider.answer = lambda call: Reply("ok", model="small-1")
+    repo.run()
+    repo.write(PATH, suite(case("a"), side="head"))
+    provider.answer = lambda call: Reply("no", model="small-2")
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (0, {"a": "still_failing"})
+
+
+def test_sides_served_by_different_models_are_undecided(repo, provider):
+    provider.answer = lambda call: Reply("ok", model=f"small-{call.texts[0]}")
+    change_prompt(repo, case("a"))
+
+    result = repo.compare()
+
+    assert (result.code, "served by different models" in result.cases["a"]["reason"]) == (3, True)
+
+
+@pytest.mark.parametrize(("growth", "code"), [([100] * 6, 1), ([5] * 6, 0), ([400, -90, -90, 300, -80, 0], 0)])
+def test_the_cost_limit_blocks_only_a_rise_beyond_it_and_beyond_noise(repo, provider, growth, code):
+    topics = dict(zip("abcdef", growth, strict=True))
+    provider.answer = scripted(
+        {topic: Reply("ok", output_tokens=100) for topic in topics},
+        {topic: Reply("ok", output_tokens=100 + more) for topic, more in topics.items()},
+    )
+    change_prompt(repo, *map(case, topics), model="claude-haiku-5-5")
+
+    assert repo.compare("--max-cost-increase", 20).code == code
