@@ -53,11 +53,12 @@ class GitHub:
     def __init__(self, api_url: str, token: str, repository: str) -> None:
         self._api_url, self._token = api_url.rstrip("/"), token
         self._prefix = f"/repos/{repository}/"
-        self.hurry = False
-        """Set once the job is being cancelled, when a pause would outlast it."""
+        self._retrying = False
+        self.is_cancelled: Callable[[], bool] = lambda: False
+        """A job that is being cancelled has no time for long pauses."""
 
     def get(self, path: str, shape: type[T], **query: str | int) -> T:
-        return self._retry(partial(self._send, "GET", self._prefix + path, shape, query=query))
+        return self.retry(partial(self._send, "GET", self._prefix + path, shape, query=query))
 
     def get_all(self, path: str, shape: type[T], **query: str | int) -> list[T]:
         found: list[T] = []
@@ -70,7 +71,7 @@ class GitHub:
 
     def write(self, method: str, path: str, body: Mapping[str, Any] | None, shape: type[T]) -> T:
         """For a request that does no harm if it arrives twice."""
-        return self._retry(partial(self._send, method, self._prefix + path, shape, body=body))
+        return self.retry(partial(self._send, method, self._prefix + path, shape, body=body))
 
     def create(self, path: str, body: Mapping[str, Any], shape: type[T], find: Callable[[], T | None]) -> T:
         """A POST that failed may still have worked, so `find` looks for its result before it is sent again."""
@@ -80,14 +81,32 @@ class GitHub:
             found = find() if next(attempts) else None
             return self._send("POST", self._prefix + path, shape, body=body) if found is None else found
 
-        return self._retry(attempt)
+        return self.retry(attempt)
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        """Several requests are retried as one, so that a write never rests on a read from before a pause."""
+        if self._retrying:
+            return attempt()
+        self._retrying = True
+        try:
+            for usual in _PAUSES:
+                try:
+                    return attempt()
+                except GitHubError as error:
+                    pause = usual if error.wait is None else error.wait
+                    if not error.transient or pause > (_PAUSES[0] if self.is_cancelled() else _LONGEST_PAUSE):
+                        raise
+                    sleep(pause)
+            return attempt()
+        finally:
+            self._retrying = False
 
     @cached_property
     def login(self) -> str:
         """Whose comments and issues are ours. REST will not tell an app's token who it is, but GraphQL does."""
         query = {"query": "query { viewer { login } }"}
         try:
-            reply = self._retry(partial(self._send, "POST", self._requester.graphql_url, _ViewerReply, body=query))
+            reply = self.retry(partial(self._send, "POST", self._requester.graphql_url, _ViewerReply, body=query))
         except GitHubError as error:
             if error.transient:
                 raise
@@ -112,17 +131,6 @@ class GitHub:
             seconds_between_writes=None,
         )
         return client.requester
-
-    def _retry(self, attempt: Callable[[], T]) -> T:
-        for usual in _PAUSES:
-            try:
-                return attempt()
-            except GitHubError as error:
-                pause = usual if error.wait is None else error.wait
-                if not error.transient or pause > (_PAUSES[0] if self.hurry else _LONGEST_PAUSE):
-                    raise
-                sleep(pause)
-        return attempt()
 
     def _send(
         self,

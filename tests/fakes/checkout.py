@@ -124,7 +124,7 @@ class Runner:
         return Event("pull_request", merge, payload, f"{pull['number']}/merge")
 
     def job(self, event, inputs=None, *, depth=1, commit=None, env=None, run_id=None, attempt=1):
-        """`depth=0` is a full checkout. In `env`, None removes a variable. The cache is cold unless `cache-dir` is set."""
+        """`depth=0` is a full checkout. In `env`, None removes a variable. Without `cache-dir` the cache is cold."""
         fresh_id = next(self._run_ids)
         folder = self.folder / f"job-{fresh_id}"
         checkout = Repo(folder / "workspace")
@@ -145,6 +145,7 @@ class Runner:
             "GITHUB_OUTPUT": str(folder / "output"),
             "GITHUB_REPOSITORY": REPOSITORY,
             "GITHUB_SHA": event.sha,
+            "GITHUB_REF": f"refs/{'pull' if 'pull_request' in event.payload else 'heads'}/{event.ref_name}",
             "GITHUB_REF_NAME": event.ref_name,
             "GITHUB_SERVER_URL": self.github.url,
             "GITHUB_API_URL": self.github.api_url,

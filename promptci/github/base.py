@@ -1,0 +1,73 @@
+"""Which commit a run is compared with. It has to match what was checked out, or others' changes would count."""
+
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from promptci.errors import Invalid
+from promptci.git import git
+from promptci.github.checkout import Checkout, CommitGone
+from promptci.github.context import Context, PullRequest
+from promptci.record import Revision
+
+
+class Sides(Struct, frozen=True):
+    base: Revision
+    head: Revision
+    git_folder: Path
+    """Where git can read the base."""
+
+
+def find_sides(context: Context, checkout: Checkout) -> Sides | None:
+    """None if there is no base: a new branch, a commit lost to a force push, or the default branch itself."""
+    payload = context.payload
+    if pull := context.pull:
+        base, head = Revision(pull.base.ref, _pull_base(pull, context, checkout)), Revision("this PR", pull.head.sha)
+    elif group := payload.merge_group:
+        base = Revision(group.base_ref.removeprefix("refs/heads/") or "base", group.base_sha)
+        head = Revision("merge queue", checkout.head)
+    elif context.event_name == "push":
+        base, head = Revision("before", payload.before), Revision("this push", checkout.head)
+    else:
+        branch = context.default_branch
+        base = Revision(branch, checkout.merge_base(branch) if branch else None)
+        head = Revision(context.ref_name, checkout.head)
+
+    if base.commit is None or not base.commit.strip("0") or base.commit == checkout.head:
+        return None
+    try:
+        return Sides(base, head, checkout.folder_with(base.commit))
+    except CommitGone:
+        if context.event_name == "push":
+            return None
+        raise
+
+
+def _pull_base(pull: PullRequest, context: Context, checkout: Checkout) -> str:
+    """The payload's `base.sha` will not do: it can be older than the test merge."""
+    if checkout.head != pull.head.sha and len(checkout.parents) == 2:
+        if checkout.parents[1] == pull.head.sha:
+            return checkout.parents[0]
+        if checkout.head == context.sha:
+            raise Invalid(
+                f"GitHub's test merge holds {checkout.parents[1][:7]}, not this pull request's {pull.head.sha[:7]}",
+                "push again, or close and reopen the pull request",
+            )
+    base = checkout.merge_base(pull.base.ref)
+    if base == checkout.head:
+        raise Invalid(
+            f"the checked-out commit is already part of `{pull.base.ref}`, so it holds no change to review",
+            "remove `ref` from the checkout step, and run on open pull requests only",
+        )
+    return base
+
+
+def adds_promptci(context: Context, checkout: Checkout, sides: Sides) -> bool:
+    """Whether the running workflow uses the action at HEAD and did not on base."""
+    names = "|".join(re.sub(r"[^\w/-]", ".", name) for name in ("promptci", context.action_repository) if name)
+    search = ("grep", "-l", "-i", "-E", f"^[^#]*uses:[^#]*({names})")
+    where = ("--", f":(literal){context.workflow_path or '.github/workflows'}")
+    return bool(git(checkout.root, *search, checkout.head, *where, accept=1)) and not git(
+        sides.git_folder, *search, str(sides.base.commit), *where, accept=1
+    )

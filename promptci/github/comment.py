@@ -1,0 +1,90 @@
+"""Our one comment on a pull request, for one `comment-key`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from promptci.github.client import GitHub, GitHubError, User
+from promptci.github.state import State, marker, merge_states, read_body, write_body
+
+_ROUNDS = 5
+
+
+class Comment(Struct, frozen=True):
+    id: int
+    body: str = ""
+    user: User | None = None
+    html_url: str = ""
+
+
+class PullComment:
+    """`run_id` orders the reports: a re-run keeps its id, so an old commit never overwrites a newer one's report."""
+
+    def __init__(self, client: GitHub, number: int, key: str, run_id: int) -> None:
+        self._client, self._key, self._run_id = client, key, run_id
+        self._path = f"issues/{number}/comments"
+        self._last: Comment | None = None
+        self.state = State()
+        """As it was last read or written."""
+
+    @property
+    def url(self) -> str:
+        return self._last.html_url if self._last else ""
+
+    def update(
+        self, change: Callable[[State], State], report: Callable[[State], str | None], *, create: bool = True
+    ) -> None:
+        """Both functions may be called several times. A report of None keeps the text. Raises `GitHubError`.
+
+        GitHub has no conditional write, so each write is read back, and made again if another run's undid it.
+        """
+        for _ in range(_ROUNDS):
+            if not self._client.retry(lambda: self._write_if_needed(change, report, create)):
+                return
+        raise GitHubError("the comment keeps being changed by another run")
+
+    def _write_if_needed(
+        self, change: Callable[[State], State], report: Callable[[State], str | None], create: bool
+    ) -> bool:
+        found = self._find()
+        if not found and not create:
+            return False
+        # If the comment was deleted during this run, what it said is still known.
+        contents = [read_body(self._key, comment.body) for comment in found or filter(None, [self._last])]
+        before = merge_states([state for state, _ in contents] or [State()])
+        _, text = max(contents, key=lambda content: content[0].shown_run, default=(before, ""))
+        state = change(before)
+        if self._run_id >= state.shown_run and (newer := report(state)) is not None:
+            state, text = replace(state, shown_run=self._run_id), newer
+        body = write_body(self._key, state, text).rstrip()
+
+        stale = not found or found[0].body.rstrip() != body
+        if not found:
+            self._last = self._client.write("POST", self._path, {"body": body}, Comment)
+            # A token that would not say who it is has now shown it.
+            if self._last.user:
+                self._client.login = self._last.user.login
+        elif stale:
+            self._last = self._client.write("PATCH", f"issues/comments/{found[0].id}", {"body": body}, Comment)
+        else:
+            self._last = found[0]
+        self.state = state
+        for duplicate in found[1:]:
+            with suppress(GitHubError):
+                self._client.write("DELETE", f"issues/comments/{duplicate.id}", None, type(None))
+        return stale
+
+    def _find(self) -> list[Comment]:
+        """Oldest first. Anyone can paste the marker, so the author decides."""
+        listed = self._client.get_all(self._path, Comment)
+        if self._last and all(comment.id != self._last.id for comment in listed):
+            # A listing can lag behind a write.
+            try:
+                listed.append(self._client.get(f"issues/comments/{self._last.id}", Comment))
+            except GitHubError as error:
+                if error.status != 404:
+                    raise
+        start = marker(self._key)
+        return [comment for comment in listed if comment.body.startswith(start) and self._client.is_ours(comment.user)]
