@@ -41,6 +41,8 @@ class Checkout:
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         own = {name: self.relocate(value) for name, value in environ.items()}
+        # A prompt that is built from a set must come out the same on both sides.
+        own.setdefault("PYTHONHASHSEED", "0")
         own["PYTHONPATH"] = os.pathsep.join(filter(None, (str(INSIDE), own.get("PYTHONPATH"))))
         own["PROMPTCI_SIDE"] = "\n".join((str(self.working_tree), str(self.folder), *self.sources))
         if self.folder != self.working_tree:

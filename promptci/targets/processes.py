@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 ERROR_TAIL_BYTES = 8192
@@ -18,6 +19,17 @@ def kill_group(leader: int) -> None:
     """End a process that was started in a session of its own, and its children."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def kill_tree(leader: int) -> None:
+    """The same for a leader that still runs, and on Linux also for descendants that left its group."""
+    family = [leader]
+    for parent in family:
+        with suppress(OSError):
+            for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+                family += map(int, listing.read_text().split())
+    for process in family:
+        kill_group(process)
 
 
 def how_it_ended(code: int) -> str:

@@ -47,8 +47,7 @@ class _Worker:
         self.process = subprocess.Popen(
             [sys.executable, "-P", INSIDE / "promptci_worker.py", checkout.folder, checkout.folder / file],
             cwd=checkout.folder / folder,
-            # A prompt that is built from a set must come out the same on both sides.
-            env={"PYTHONHASHSEED": "0"} | checkout.environment(environ),
+            env=checkout.environment(environ),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

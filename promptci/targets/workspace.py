@@ -1,5 +1,7 @@
 """One side's files and code."""
 
+import asyncio
+import os
 import posixpath
 import threading
 from collections.abc import Mapping
@@ -11,10 +13,17 @@ from promptci.errors import Invalid, Unanswered, suggest
 from promptci.redaction import Redactor
 from promptci.request import Endpoint
 from promptci.targets.checkout import Checkout, check_out
-from promptci.targets.environment import keyless
+from promptci.targets.environment import keyless, without_our_keys
 from promptci.targets.imports import Imports
+from promptci.targets.watch import content_ids
 from promptci.targets.worker import CodeRaised, Function, Workers
 from promptci.tree import Tree, beside
+
+
+def slots_for_programs(concurrency: int | None) -> asyncio.Semaphore:
+    """How many programs may run at once. Each is a whole process, so there are far fewer than calls."""
+    most = min(4 * (os.cpu_count() or 1), 32)
+    return asyncio.Semaphore(min(concurrency or most, most))
 
 
 class Workspace:
@@ -25,6 +34,7 @@ class Workspace:
         timeout: float,
         endpoints: Mapping[str, Endpoint] | None = None,
         require_pinned: bool = False,
+        program_slots: asyncio.Semaphore | None = None,
     ) -> None:
         self.tree = tree
         self.environ = environ
@@ -32,6 +42,7 @@ class Workspace:
         self.endpoints = endpoints or {}
         self.require_pinned = require_pinned
         """Whether this side's programs are refused a model that is an alias."""
+        self.program_slots = program_slots or slots_for_programs(None)
         self._started = ExitStack()
         self._checkout: Checkout | None = None
         self._scratch = ExitStack()
@@ -43,6 +54,17 @@ class Workspace:
     @cached_property
     def redactor(self) -> Redactor:
         return Redactor(self.environ, (endpoint.key_variable or "" for endpoint in self.endpoints.values()))
+
+    @cached_property
+    def content_ids(self) -> dict[str, str]:
+        return content_ids(self.tree)
+
+    @cached_property
+    def program_environment(self) -> dict[str, str]:
+        environ = self.checkout().environment(without_our_keys(self.environ, self.endpoints.values()))
+        # A proxy could not reach the gateway.
+        direct = ",".join(filter(None, (environ.get("no_proxy") or environ.get("NO_PROXY"), "127.0.0.1")))
+        return environ | dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if direct.startswith("*,") else direct)
 
     def checkout(self) -> Checkout:
         """Where this side's code runs. The base is written out on first use. Raises `Invalid`."""

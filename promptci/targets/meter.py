@@ -1,0 +1,135 @@
+"""The model calls of one run of a program: each goes the usual way, and all add up to one sample."""
+
+import asyncio
+import time
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from promptci.case import Calls
+from promptci.digest import digest
+from promptci.errors import Invalid, Unanswered
+from promptci.providers.bounds import capped, make_request
+from promptci.providers.lifecycle import listed
+from promptci.request import Api, Model, Request
+from promptci.sample import Exchange, Sample, Usage, total_usd
+from promptci.targets.transcript import transcript
+from promptci.targets.workspace import Workspace
+
+Headers = tuple[tuple[str, str], ...]
+
+_SAMPLES_A_REPEAT = 1 << 20
+"""More than a case ever takes, so that no repeat within one sample has the index of another sample."""
+_LONGEST_TEXT = 50_000
+_STREAM_FIELDS = ("stream", "stream_options")
+
+
+class Meter:
+    def __init__(self, calls: Calls, index: int, output_cap: int, workspace: Workspace) -> None:
+        self._calls = calls
+        self._index = index
+        self._output_cap = output_cap
+        self._workspace = workspace
+        self._repeats: Counter[str] = Counter()
+        self._answered: dict[int, tuple[Request, Sample]] = {}
+        self._asked = self._waiting = 0
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._own_time, self._idle_since = 0.0, time.monotonic()
+        self.fault: Unanswered | None = None
+        """The first call that failed. It spoils the answer even if the program hides it."""
+        self.faulted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def start_clock(self) -> None:
+        self._idle_since = time.monotonic()
+
+    @property
+    def own_time(self) -> float:
+        """Seconds that the program has run, less those in which it waited for a model."""
+        return self._own_time + (0 if self._waiting else time.monotonic() - self._idle_since)
+
+    @property
+    def answered(self) -> bool:
+        return bool(self._answered)
+
+    def refuse(self, fault: Unanswered) -> Unanswered:
+        if self.fault is None:
+            self.fault = fault
+            self.faulted.set_result(None)
+        return fault
+
+    async def call(self, api: Api, body: dict[str, Any], headers: Headers) -> dict[str, Any]:
+        """The provider's whole reply. Raises `Unanswered`."""
+        if self.fault:  # The case is lost, so more calls would be money wasted.
+            raise Unanswered(self.fault.cause, self.fault.message)
+        try:
+            request = self._request(api, body, headers)
+        except Invalid as fault:
+            raise self.refuse(Unanswered("rejected", f"the program's request was refused: {fault}")) from None
+        position, repeat = self._asked, self._repeats[request.digest]
+        self._asked += 1
+        self._repeats[request.digest] += 1
+        self._own_time = self.own_time
+        self._waiting += 1
+        self._idle.clear()
+        try:
+            sample = await self._calls.sample(request, self._index + repeat * _SAMPLES_A_REPEAT)
+        except Unanswered as fault:
+            self.refuse(Unanswered(fault.cause, fault.message))
+            raise
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self._idle_since = time.monotonic()
+                self._idle.set()
+        self._answered[position] = request, replace(sample, reply=None)
+        return sample.reply or {}
+
+    async def settled(self) -> None:
+        """A call that the program did not wait for is still paid for, so it counts."""
+        await self._idle.wait()
+
+    def _request(self, api: Api, body: dict[str, Any], headers: Headers) -> Request:
+        name = body.get("model")
+        if not isinstance(name, str) or not name:
+            raise Invalid("it names no model", "set `model`")
+        endpoint = self._workspace.endpoints["anthropic" if api == "messages" else "openai"]
+        if headers:
+            endpoint = replace(endpoint, headers=tuple((dict(endpoint.headers) | dict(headers)).items()))
+        model = Model(name, name, endpoint)
+        if self._workspace.require_pinned and (known := listed(model)).kind == "alias":
+            pinned = f"`{known.resolves_to}`" if known.resolves_to else "a dated id"
+            raise Invalid(f"`{name}` is an alias, and pinned models are required", f"have the program ask for {pinned}")
+        whole = {field: value for field, value in body.items() if field not in _STREAM_FIELDS}
+        request = make_request(model, api, capped(model, api, whole, self._output_cap), keep_reply=True)
+        return replace(request, digest=digest(request.digest, headers)) if headers else request
+
+    def sample(self, text: str) -> Sample:
+        """With no call, the usage is unknown rather than zero: the program may have gone round the gateway."""
+        calls = [self._answered[position] for position in sorted(self._answered)]
+        if not calls:
+            return Sample(text=text, latency=round(self.own_time, 4), exchanges=())
+        samples = [sample for _, sample in calls]
+        usages = [sample.usage for sample in samples if sample.usage]
+        last = next((sample.finish for request, sample in reversed(calls) if request.api != "embeddings"), "stop")
+        return Sample(
+            text=text,
+            finish=last if last in ("length", "refusal") else "stop",
+            tool_calls=tuple(call for sample in samples for call in sample.tool_calls),
+            usage=sum(usages, Usage()) if len(usages) == len(samples) else None,
+            usd=total_usd(sample.usd for sample in samples),
+            latency=round(sum(sample.latency for sample in samples), 4),
+            cached=all(sample.cached for sample in samples),
+            exchanges=tuple(
+                Exchange(request.model.id, self._shown(transcript(request)), sample.text, sample.served_model)
+                for request, sample in calls
+            ),
+        )
+
+    def _shown(self, text: str) -> str:
+        text = self._workspace.redactor.text(text)
+        if len(text) <= _LONGEST_TEXT:
+            return text
+        start, cut, end = text[: _LONGEST_TEXT // 2], text[_LONGEST_TEXT // 2 :], text[-_LONGEST_TEXT // 2 :]
+        return f"{start}\n[{len(text) - _LONGEST_TEXT:,} characters left out, digest {digest(cut)[:8]}]\n{end}"

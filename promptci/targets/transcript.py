@@ -1,0 +1,46 @@
+"""Any protocol's request as text that reads, and diffs, like a prompt."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from promptci.digest import digest
+from promptci.request import Request
+
+_INSTRUCTIONS = ("system", "instructions")
+_TURNS = ("messages", "input")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{400,}")
+_LINE = 100
+
+
+def transcript(request: Request) -> str:
+    body = request.body
+    settings = sorted(body.keys() - {"model", *_INSTRUCTIONS, *_TURNS})
+    blocks = ["\n".join((f"model: {request.model.id}", *(f"{name}: {_data(body[name])}" for name in settings)))]
+    blocks += ["\n".join(("[system]", *_lines(body[name]))) for name in _INSTRUCTIONS if body.get(name)]
+    for turns in (body[name] for name in _TURNS if name in body):
+        is_conversation = isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns)
+        blocks += map(_turn, turns if is_conversation else [{"role": "input", "content": turns}])
+    return "\n\n".join(blocks)
+
+
+def _turn(turn: dict[str, Any]) -> str:
+    rest = [f"{name}: {_data(value)}" for name, value in turn.items() if name not in ("role", "type", "content")]
+    return "\n".join((f"[{turn.get('role') or turn.get('type')}]", *_lines(turn.get("content") or []), *rest))
+
+
+def _lines(content: Any) -> Iterator[str]:
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            yield part["text"]
+            yield from (f"{name}: {_data(value)}" for name, value in part.items() if name not in ("type", "text"))
+        else:
+            yield part if isinstance(part, str) else _data(part)
+
+
+def _data(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    if len(text) > _LINE:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    return _ENCODED.sub(lambda found: f"[{len(found[0]):,} characters of data, digest {digest(found[0])[:8]}]", text)
