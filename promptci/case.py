@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from promptci.record import CheckResult
+from promptci.record import COMPLETE_ANSWER, CheckResult
 from promptci.request import Model, Request
 from promptci.sample import Sample
 
@@ -73,6 +73,8 @@ class Assertion(Struct, frozen=True, kw_only=True):
     grade: Callable[[Attempt], Awaitable[CheckResult]]
     """Raises `Unanswered` when the check cannot be evaluated."""
     side_calls: tuple[SideCall, ...] = ()
+    reads_answer: bool = True
+    """If not, as with ratings, it has the same result on every sample."""
 
 
 class Source(Struct, frozen=True):
@@ -106,6 +108,10 @@ class Case(Struct, frozen=True, kw_only=True):
     @property
     def model_id(self) -> str:
         return self.model.id if self.model else "command"
+
+    @property
+    def needs_answer(self) -> bool:
+        return any(check.reads_answer and check.label != COMPLETE_ANSWER for check in self.assertions)
 
     def model_for(self, call: SideCall) -> Model | None:
         return call.model or self.judge or self.model

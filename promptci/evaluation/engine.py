@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -35,6 +35,7 @@ def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
         base_checks=None if once or pair.base is None else [check.identity for check in pair.base.assertions],
         once=once,
         can_block=pair.case.known_failure is None,
+        steady=tuple(check.identity for check in pair.case.assertions if not check.reads_answer),
     )
 
 
@@ -67,15 +68,7 @@ async def evaluate(
                 stored[id(pair)] = result
 
     async with caller:
-        tasks = [asyncio.create_task(work()), asyncio.create_task(stop.wait())]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-        for finished in done:
-            finished.result()
+        await until_stopped(work(), stop)
 
     results = [
         trial_result(pair, trials[id(pair)], plan.mode != "run", loosened.get(id(pair), ()))
@@ -92,6 +85,18 @@ async def evaluate(
         notices=(*record.notices, *caller.notices),
         duration=round(time.monotonic() - started, 3),
     )
+
+
+async def until_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) -> None:
+    tasks = [asyncio.create_task(work), asyncio.create_task(stop.wait())]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for finished in done:
+        finished.result()
 
 
 async def _sample(

@@ -14,12 +14,16 @@ from promptci.evaluation.pairing import Pair
 from promptci.evaluation.sampling import Look
 from promptci.record import Answer, CheckResult, Status
 from promptci.request import Request
-from promptci.sample import Sample
+from promptci.sample import Sample, Usage
 
 _NONE_FAILED: frozenset[str] = frozenset()
+_UNASKED = Sample(text="", usage=Usage(), usd=0.0)
 
 
 async def take_look(case: Case, index: int, calls: Calls) -> Look:
+    if not case.needs_answer:
+        unread = [check for check in case.assertions if not check.reads_answer]
+        return await grade(unread, Attempt(case, _UNASKED, index, calls))
     if case.samples == 1:
         return await _answer(case, index, calls)
     first = index * case.samples

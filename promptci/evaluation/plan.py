@@ -43,7 +43,8 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def sampled_sides(pair: Pair) -> tuple[Case, ...]:
-    return (pair.case,) if pair.base is None or pair.unchanged else (pair.base, pair.case)
+    sides = (pair.case,) if pair.base is None or pair.unchanged else (pair.base, pair.case)
+    return tuple(case for case in sides if case.needs_answer)
 
 
 def _call_bounds(case: Case, second_tries: bool = False) -> Iterator[tuple[Model, int, int]]:

@@ -1,7 +1,7 @@
 """Sample until decided: once a side, then again only where a check flipped."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -9,7 +9,15 @@ from typing import Protocol
 from msgspec import Struct
 
 from promptci.errors import Unanswered
-from promptci.evaluation.statistics import BROAD_DROP_CHANCE, SHORT_PROOF, Finding, Tally, decide, sign_test
+from promptci.evaluation.statistics import (
+    BROAD_DROP_CHANCE,
+    SHORT_PROOF,
+    Finding,
+    Tally,
+    decide,
+    decide_exactly,
+    sign_test,
+)
 from promptci.record import Answer, BroadDrop
 
 AT_ONCE = 1000
@@ -46,6 +54,8 @@ class Trial:
     once: bool = False
     """There is nothing to compare, so one look is all."""
     can_block: bool = True
+    steady: Collection[str] = ()
+    """The checks whose result does not depend on the sample."""
     base: list[Look] = field(default_factory=list)
     head: list[Look] = field(default_factory=list)
     findings: dict[str, Finding] = field(default_factory=dict)
@@ -98,7 +108,8 @@ class Trial:
         ever_failed = frozenset().union(*(look.failed for look in (*self.base, *self.head)))
         undecided = False
         for check in () if self.once else ever_failed.intersection(self.head_checks).difference(self.findings):
-            if finding := decide(self.tally(check), proof):
+            tally = self.tally(check)
+            if finding := decide_exactly(tally) if check in self.steady else decide(tally, proof):
                 self.findings[check] = finding
             else:
                 undecided = True

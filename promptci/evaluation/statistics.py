@@ -63,6 +63,13 @@ def decide(tally: Tally, proof: float) -> Finding | None:
     return None
 
 
+def decide_exactly(tally: Tally) -> Finding:
+    """For a check that chance has no part in."""
+    if tally.base == 0:
+        return "fixed" if tally.head else "still_failing"
+    return "still_passing" if tally.head else "regressed"
+
+
 def _log_ratio(samples: int, good: int, bad: int) -> float:
     """How much better "one side is solid and the other broken" fits than any rate shared by both."""
     split = _log_likelihood(samples, good, SOLID) + _log_likelihood(samples, bad, BROKEN)
