@@ -30,7 +30,7 @@ from promptci.suites.moves import find_moves
 from promptci.suites.project import Project, load_project
 from promptci.suites.suite import Overrides
 from promptci.suites.trees import CommitTree, FolderTree
-from promptci.targets.workspace import Workspace
+from promptci.targets.workspace import Workspace, slots_for_programs
 from promptci.tree import Tree
 
 STATE_FOLDER = ".promptci"
@@ -48,6 +48,7 @@ class Job(ExitStack):
         self.tree = FolderTree(self.root)
         self.config = load_config(self.tree, environ)
         self.redactor = Redactor(environ, (endpoint.key_variable or "" for endpoint in self.config.endpoints.values()))
+        self._program_slots = slots_for_programs(options.concurrency)
         self._terms = self.config
         """Whose budget and prices hold: the base's in a comparison, so that a change cannot raise its own."""
 
@@ -170,7 +171,12 @@ class Job(ExitStack):
     def _workspace(self, tree: Tree, config: Config) -> Workspace:
         pinned = self.options.require_pinned and tree is self.tree
         workspace = Workspace(
-            tree, self.environ, self.options.timeout, endpoints=config.endpoints, require_pinned=pinned
+            tree,
+            self.environ,
+            self.options.timeout,
+            endpoints=config.endpoints,
+            require_pinned=pinned,
+            program_slots=self._program_slots,
         )
         return self.enter_context(closing(workspace))
 
