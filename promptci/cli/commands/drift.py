@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from promptci.cli.flags import FILE, run_flags, split_flags
+
+
+@click.command("drift")
+@click.option("--baseline", type=FILE, help="The baseline file.  [default: promptci-baseline.json]")
+@click.option("--update-baseline", is_flag=True, help="Accept today's answers: write them as the baseline.")
+@click.option("--candidate", metavar="MODEL", help="Compare today's models with this one, instead of a baseline.")
+@run_flags
+def command(baseline: Path | None, update_baseline: bool, candidate: str | None, **flags: Any) -> int:
+    """See whether a model has moved since a baseline, or whether another could replace it. Never uses the cache.
+
+    \b
+    Examples:
+      promptci drift --update-baseline
+      promptci drift
+      promptci drift --candidate claude-haiku-5-5
+    """
+    from promptci.cli.drift import drift_with_file, try_candidate
+    from promptci.cli.job import Job
+    from promptci.cli.output import deliver
+    from promptci.cli.runner import load_dotenv
+
+    if candidate is not None and (baseline or update_baseline):
+        raise click.UsageError("--candidate compares two models and uses no baseline. Leave one of the options out.")
+    if candidate == "":
+        raise click.UsageError("--candidate is empty. Name a model.")
+    options, outputs = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        record = try_candidate(job, candidate) if candidate else drift_with_file(job, baseline, update_baseline)
+        return deliver(record, outputs)

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import click
+
+from promptci.cli.options import Options
+
+
+@click.command("models")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--pin", is_flag=True, help="Rewrite each alias as the id that it stands for.")
+@click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
+def command(paths: tuple[Path, ...], pin: bool, as_json: bool) -> int:
+    """List the models that the suites use: pinned or not, their prices and when they retire.
+
+    Asks the provider where there is a key, and calls no model.
+
+    \b
+    Examples:
+      promptci models
+      promptci models --pin
+    """
+    import msgspec
+
+    from promptci.cli.job import Job
+    from promptci.cli.pinning_list import list_models, model_table
+    from promptci.cli.runner import load_dotenv
+
+    options = Options(paths=paths)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        listing = job.redactor.data(list_models(job, pin))
+    click.echo(msgspec.json.encode(listing, enc_hook=str) if as_json else model_table(listing))
+    return 0

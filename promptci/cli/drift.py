@@ -1,0 +1,135 @@
+"""Run a drift check or try a candidate model. The command line and the action share this."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import replace as with_options
+from datetime import date
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from promptci.cli.job import Job
+from promptci.cli.pinning import models_in_use, retirement_notices
+from promptci.cli.runner import run_in_foreground
+from promptci.errors import Invalid
+from promptci.evaluation.baseline import Baseline, Entry, baseline_of, decode_baseline, encode_baseline
+from promptci.evaluation.drift import DriftCheck
+from promptci.evaluation.pairing import pair_cases
+from promptci.evaluation.plan import Plan
+from promptci.providers.lifecycle import listed
+from promptci.providers.lifecycle_lookup import look_up
+from promptci.record import Record, Revision
+from promptci.suites.discovery import is_under
+
+BASELINE_FILE = "promptci-baseline.json"
+
+
+class Outcome(Struct, frozen=True):
+    record: Record
+    moved_models: Sequence[str] = ()
+    retirements: Sequence[str] = ()
+    baseline: Baseline | None = None
+    """Set if the check recorded a case: the entries that it was given, brought up to date."""
+
+
+def baseline_path(job: Job) -> Path:
+    return job.root / (job.config.drift_baseline or BASELINE_FILE)
+
+
+def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
+    name = str(path or job.config.drift_baseline or BASELINE_FILE)
+    path = path or baseline_path(job)
+    plan = job.plan_head("drift")
+    data = path.read_bytes() if path.exists() else b""
+    if not data and not update:
+        raise Invalid(f"there is no baseline in `{name}`", "record one with `promptci drift --update-baseline`")
+    entries = decode_baseline(data, name).cases if data else ()
+    if not update or job.options.dry_run:
+        return check_drift(job, plan, entries, recording=update, anew=update).record
+
+    # Opened first, so that a place that cannot be written costs nothing.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    draft.touch()
+    try:
+        outcome = check_drift(job, plan, entries, recording=True, anew=True)
+        if outcome.baseline:
+            draft.write_bytes(encode_baseline(outcome.baseline))
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    written = f"The baseline is in {name}." if outcome.baseline else f"Nothing was written to {name}."
+    return replace(outcome.record, notices=(*outcome.record.notices, written))
+
+
+def check_drift(
+    job: Job, plan: Plan, entries: Sequence[Entry], *, recording: bool, anew: bool, alarms: Collection[str] = ()
+) -> Outcome:
+    """`recording` makes entries for the cases that have none, and with `anew` for all of them."""
+    _forget_cache(job)
+    plan, retirements = with_retirements(job, plan)
+    check = DriftCheck(plan, () if anew else entries, date.today(), recording=recording, alarms=alarms)
+    record = run_in_foreground(lambda stop, progress: job.carry_out(check.plan, stop, progress, check.make_trial))
+    if estimate := record.planned_only and record.estimate:
+        looks = check.looks_per_case
+        estimate = replace(
+            estimate,
+            calls=round(estimate.calls * looks),
+            programs=round(estimate.programs * looks),
+            expected=estimate.expected * looks,
+            worst_case=estimate.worst_case * looks,
+        )
+        return Outcome(replace(record, estimate=estimate))
+
+    spare = check.without_case(entries)
+    removed = [entry for entry in spare if _is_selected(job, entry)]
+    baseline = None
+    # An objection means that a suite gave no whole answer, which must not become the standard.
+    if not record.objections and (new := check.new_entries()):
+        unselected = [entry for entry in spare if not _is_selected(job, entry)]
+        not_replaced = [entry for entry in entries if entry.key in check.cases]
+        baseline = job.redactor.data(baseline_of([*unselected, *not_replaced, *check.matched.values(), *new]))
+    return Outcome(job.finish(check.explain(record, removed)), check.moved_models(), retirements, baseline)
+
+
+def with_retirements(job: Job, plan: Plan) -> tuple[Plan, list[str]]:
+    """The providers' word on retirements takes the place of the table's."""
+    models = models_in_use(pair.case for pair in plan.pairs)
+    from_table = retirement_notices({model: listed(model) for model in models})
+    offline = job.options.dry_run or job.options.replay
+    notices = from_table if offline else retirement_notices(asyncio.run(look_up(models, job.environ)))
+    return replace(plan, notices=(*(notice for notice in plan.notices if notice not in from_table), *notices)), notices
+
+
+def try_candidate(job: Job, candidate: str) -> Record:
+    """A comparison whose head differs from its base in nothing but the model."""
+    _forget_cache(job)
+    plan = job.plan_head("candidate")
+    upgraded = {(case.suite, case.name): case for case in job.load_head(plan.suites, model=candidate).cases}
+    pairs = [
+        pair
+        for current in (pair.case for pair in plan.pairs)
+        if current.model and current.model_id != candidate
+        for pair in pair_cases([current], [upgraded[current.suite, current.name]], {})
+    ]
+    if not pairs:
+        hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
+        raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
+    notices = plan.notices
+    if left_out := len(plan.pairs) - len(pairs):
+        notices += (f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.",)
+    current_models = ", ".join(sorted({pair.base.model_id for pair in pairs if pair.base}))
+    plan = replace(plan, pairs=pairs, notices=notices, base=Revision(current_models), head=Revision(candidate))
+    return run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress))
+
+
+def _forget_cache(job: Job) -> None:
+    """A stored answer says nothing of today's model, and that goes for judges and programs too."""
+    job.options = with_options(job.options, cache=False)
+
+
+def _is_selected(job: Job, entry: Entry) -> bool:
+    """Whether this run would have met the entry's case, if it still existed."""
+    narrowed = job.options.keyword is not None or job.options.model is not None
+    return not narrowed and any(is_under(entry.suite, path) for path in job.selection or ["."])

@@ -1,0 +1,68 @@
+"""What a drift check has to tell the team, and the words of the issue that tells it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from promptci.evaluation.drift import alarm_id
+from promptci.github.context import Context
+from promptci.record import Record
+from promptci.reports.markdown import Links, inline, markdown_report
+
+LOST = alarm_id("lost baseline")
+_MOST_CASE_ALARMS = 300
+_MOST_SENTENCES = 10
+_REPORT_BYTES = 45_000
+
+
+class News(Struct, frozen=True):
+    topics: list[str]
+    alarms: list[str]
+    """Short ids, which stay the same for as long as their cause does."""
+    sentences: list[str]
+    acceptable: bool
+    """Whether a new baseline would end some of it. It cannot put off a retirement."""
+
+    @property
+    def title(self) -> str:
+        return f"promptci drift check: {', '.join(self.topics)}"
+
+    def text(self, record: Record, context: Context, committed: bool) -> str:
+        how = "run `promptci drift --update-baseline` and commit the file"
+        if not committed:
+            workflow = f"{context.repository_url}/actions/workflows/{context.workflow_path.rpartition('/')[2]}"
+            how = f"[run the workflow]({workflow}) with `accept-drift` ticked"
+        steps = ["To try another model, run `promptci drift --candidate MODEL`, then change the suites."]
+        if self.acceptable:
+            steps.insert(0, f"To make today's answers the baseline, {how}.")
+        links = Links(files=f"{context.repository_url}/blob/{context.sha}", details=context.run_url)
+        return "\n\n".join(
+            [
+                f"A [scheduled check]({context.run_url}) keeps this issue up to date, and closes it when all is well.",
+                *(f"**{inline(sentence[:300].rstrip())}**" for sentence in self.sentences[:_MOST_SENTENCES]),
+                "\n".join(f"- {step}" for step in steps),
+                markdown_report(record, links, _REPORT_BYTES),
+            ]
+        )
+
+
+def news_in(record: Record, moved_models: Sequence[str], retirements: Sequence[str], *, lost: bool) -> News:
+    """Shifts in length, cost and latency are reported with the run, but are too soft to interrupt anyone."""
+    regressed = [case for case in record.cases if case.blocks]
+    # Only a case with proof of its own is held to the test of recovery.
+    proven = [alarm_id((case.suite, case.name, case.model)) for case in regressed if case.confirmed]
+    gone = sorted({case.model for case in record.cases if case.cause == "model_gone"})
+    kinds: dict[str, Sequence[str]] = {
+        f"{len(regressed):,} case{'s' * (len(regressed) != 1)} regressed": ["regressed"] if regressed else [],
+        "answers got worse across the suite": ["regressed"] if record.broad_drop and not regressed else [],
+        "the served model changed": moved_models,
+        "a model is gone": gone,
+        "a model is retiring": retirements,
+        "the baseline is lost": ["lost baseline"] if lost else [],
+    }
+    return News(
+        topics=[topic for topic, causes in kinds.items() if causes],
+        alarms=[*(alarm_id(cause) for causes in kinds.values() for cause in causes), *proven[:_MOST_CASE_ALARMS]],
+        sentences=[*moved_models, *retirements],
+        acceptable=bool(regressed or record.broad_drop or moved_models or lost),
+    )

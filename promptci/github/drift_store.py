@@ -1,0 +1,69 @@
+"""The action's baseline lives in a git ref of its own: it needs no set-up, never expires and is no branch."""
+
+import base64
+import os
+from pathlib import Path
+
+from promptci.errors import Invalid
+from promptci.git import GitError, git
+from promptci.github.context import Context
+
+_FILE = "baseline.json"
+_PUSH_ATTEMPTS = 3
+_IDENTITY = ("-c", "user.name=promptci", "-c", "user.email=promptci@users.noreply.invalid")
+
+
+def _credentials(token: str) -> dict[str, str]:
+    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    return {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "http.extraheader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
+    }
+
+
+class BaselineStore:
+    """Works in a scratch repository, so the checkout is never touched."""
+
+    def __init__(self, scratch: Path, context: Context, token: str, name: str) -> None:
+        self.ref = f"refs/promptci/{name}"
+        self._scratch, self._url, self._credentials = scratch, context.repository_url, _credentials(token)
+        self._git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(context.sha) == 64 else 'sha1'}")
+        self._parent: str | None = None
+
+    def load(self) -> bytes | None:
+        """None only if GitHub says that there is none. An outage raises `GitError`."""
+        if not self._git("ls-remote", self._url, self.ref):
+            return None
+        self._git("fetch", "--quiet", "--depth=1", "--no-tags", self._url, self.ref)
+        self._parent = self._git("rev-parse", "FETCH_HEAD")
+        return os.fsencode(self._git("cat-file", "blob", f"{self._parent}:{_FILE}"))
+
+    def require_writable(self) -> None:
+        """To be asked before any money is spent."""
+        try:
+            self._git("push", "--dry-run", self._url, f"{self._commit('Probe')}:{self.ref}")
+        except GitError as error:
+            hint = "give the job `permissions: {contents: write, issues: write}`, or commit a baseline file"
+            raise Invalid(f"the baseline cannot be kept in {self.ref}: {error.message}", hint) from None
+
+    def save(self, data: bytes, message: str) -> None:
+        """Never forced, so earlier baselines stay in the history and two runs cannot overwrite each other."""
+        (self._scratch / _FILE).write_bytes(data)
+        self._git("add", "--force", _FILE)
+        target = f"{self._commit(message)}:{self.ref}"
+        for attempts_left in reversed(range(_PUSH_ATTEMPTS)):
+            try:
+                self._git("push", "--quiet", self._url, target)
+                return
+            except GitError:
+                if not attempts_left:
+                    raise
+
+    def _commit(self, message: str) -> str:
+        parents = ("-p", self._parent) if self._parent else ()
+        return self._git(*_IDENTITY, "commit-tree", self._git("write-tree"), *parents, "-m", message)
+
+    def _git(self, *arguments: str) -> str:
+        return git(self._scratch, *arguments, environ=self._credentials)

@@ -1,0 +1,21 @@
+import pytest
+
+MODEL = "claude-haiku-5-5"
+GOOD = "You can return it within 30 days."
+BAD = "Returns are usually possible."
+
+
+def suite(model=MODEL, **more):
+    tests = [
+        {"name": "refund", "vars": {"ticket": "refund"}, "assert": [{"contains": "30 days"}]},
+        {"name": "greeting", "vars": {"ticket": "hello"}, "assert": [{"not_contains": "sorry"}]},
+    ]
+    return {"model": model, "max_tokens": 200, "prompt": "Ticket: {{ ticket }}", "tests": tests, **more}
+
+
+@pytest.fixture
+def shop(repo, provider):
+    provider.answer = lambda call: GOOD
+    repo.write("support.promptci.yaml", suite())
+    repo.commit()
+    return repo
