@@ -6,26 +6,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
-from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, Tone, line, message
+from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import snippet_lines, word_diff
-from promptci.reports.overview import Kind, kind_of, side_names
+from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import clip, counted, one_line, quoted, visible
 from promptci.sample import Sample
 
-_TONES: dict[Kind, Tone] = {
-    "regressed": "bad",
-    "failed": "bad",
-    "undecided": "warning",
-    "flaky": "warning",
-    "loosened": "warning",
-    "fixed": "good",
-    "passed": "good",
-}
 _MOST_CHECKS = 6
 _MOST_VARS = 3
 
 
 def title(record: Record, case: CaseResult, with_model: bool) -> Line:
+    # A removed test's line is on base, so a link to the head would mislead.
+    place = quoted(case.path) if case.change == "removed" else FileLine(case.path, case.line)
+    name = Name(case.name, KINDS[kind_of(case)].tone)
+    return line(name, quoted(case.model) if with_model else "", place, *notes_on(record, case))
+
+
+def notes_on(record: Record, case: CaseResult) -> list[str]:
+    """What to say of a case in one line."""
     kind = kind_of(case)
     notes = [evidence(record, case)]
     if kind == "regressed" and not case.confirmed:
@@ -36,13 +35,14 @@ def title(record: Record, case: CaseResult, with_model: bool) -> Line:
         notes.append(f"would fail {_labels(case.loosened)}")
     elif kind in ("flaky", "still_failing", "known", "added") and (checks := failing_checks(case)):
         notes.append(f"fails {_labels(checks)}")
+    if kind == "undecided" or (kind == "added" and case.reason):
+        notes.append(clip(case.reason.strip().partition("\n")[0], 120))
     if case.known_failure is not None:
-        notes.append(f"known failure: {clip(case.known_failure, 200)}")
+        further = " that now fails another check; a new reason accepts that too" if case.blocks else ""
+        notes.append(f"known failure ({clip(case.known_failure, 200)}){further}")
     if case.head and any(is_unmetered(answer.sample) for answer in case.head.answers):
         notes.append("unmetered")
-    # A removed test's line is on base, so a link to the head would mislead.
-    place = quoted(case.path) if kind == "removed" else FileLine(case.path, case.line)
-    return line(Name(case.name, _TONES.get(kind, "plain")), quoted(case.model) if with_model else "", place, *notes)
+    return [note for note in notes if note]
 
 
 def _labels(checks: Sequence[str]) -> str:
@@ -96,20 +96,24 @@ def _telling_answer(side: SideResult | None, checks: Sequence[str], passing: boo
     return (min if passing else max)(side.answers, key=failures)
 
 
-def details(record: Record, case: CaseResult) -> Iterator[Block]:
+def telling_answers(case: CaseResult) -> tuple[Answer | None, Answer | None]:
+    """The base's and the head's."""
     checks = [each.check for each in case.evidence]
-    head = _telling_answer(case.head, checks, passing=case.status == "passed" and case.change != "flaky")
-    base = _telling_answer(case.base, checks, passing=case.change != "fixed")
+    return (
+        _telling_answer(case.base, checks, passing=case.change != "fixed"),
+        _telling_answer(case.head, checks, passing=case.status == "passed" and case.change != "flaky"),
+    )
+
+
+def details(record: Record, case: CaseResult) -> Iterator[Block]:
+    base, head = telling_answers(case)
     if case.reason and (case.cause or case.head):
         yield from message(case.reason)
     if head is None:
         return
-    unmet = [
-        result
-        for result in head.checks
-        if (result.status != "passed" and result.found != case.reason) or result.status == "failed"
-    ]
-    unmet.sort(key=lambda result: result.check not in checks)
+    decisive = failing_checks(case)
+    unmet = [result for result in head.checks if result.status != "passed" and not _is_reason(result, case)]
+    unmet.sort(key=lambda result: result.check not in decisive)
     for result in unmet[:_MOST_CHECKS]:
         yield from _unmet(result, head.sample.text)
     if len(unmet) > _MOST_CHECKS:
@@ -126,6 +130,10 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         yield Snippet(word_diff(answer_text(base.sample), after))
     else:
         yield Snippet([(" ", after)])
+
+
+def _is_reason(result: CheckResult, case: CaseResult) -> bool:
+    return case.cause is not None and result.found == case.reason
 
 
 def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:

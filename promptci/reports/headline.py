@@ -42,7 +42,8 @@ def headline_of(view: Overview) -> str:
     if shift and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
         text += f" · {'cost' if view.totals.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
     prefix = {"drift": "Drift: ", "candidate": "Not ready to upgrade: "}.get(record.mode, "")
-    return prefix + text if prefix and record.verdict == "fail" else text[0].upper() + text[1:]
+    text = prefix + text if prefix and record.verdict == "fail" else text[0].upper() + text[1:]
+    return f"{text} (shard {record.shard.number}/{record.shard.count})" if record.shard else text
 
 
 def _failures(view: Overview) -> Iterator[str]:
@@ -82,11 +83,14 @@ def _all_well(view: Overview) -> str:
     if not view.comparing:
         passed = len(view.of["passed"])
         return f"{cases} passed" if passed == view.needed else f"{passed:,} of {cases} passed"
+    if record.mode == "drift" and record.base is None:
+        return f"Recorded a baseline of {cases}; nothing was compared"
     if record.mode == "drift":
+        compared = view.totals.compared
         return (
-            f"No drift in {counted(view.totals.compared, 'case')}"
-            if view.totals.compared
-            else "Nothing to compare with yet"
+            f"No drift in {counted(compared, 'case')}"
+            if compared
+            else "No case matches the baseline; nothing was compared"
         )
     if record.mode == "candidate":
         return f"The candidate breaks none of {cases}"

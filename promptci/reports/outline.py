@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from promptci.record import CaseResult, ContractResult, PromptChange
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Snippet, Tone, line, message, table
 from promptci.reports.cases import details, is_unmetered, reproduce, same_failures, title
 from promptci.reports.diffs import line_diff
-from promptci.reports.overview import Kind, Overview
+from promptci.reports.overview import KINDS, Kind, Overview
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
 from promptci.reports.text import counted, quoted, signed
@@ -17,17 +15,9 @@ from promptci.reports.text import counted, quoted, signed
 _OPEN_FAILURES = 5
 _NAMED = 5
 _OPEN_REASONS = 3
+_OPEN_NOTICES = 5
 _OPEN_PROMPTS = 5
-_LISTS: dict[Kind, str] = {
-    "undecided": "Undecided",
-    "loosened": "Passing only on loosened checks",
-    "removed": "Removed",
-    "fixed": "Fixed",
-    "flaky": "Flaky",
-    "still_failing": "Already failing",
-    "known": "Known failures",
-    "added": "Added",
-}
+_UNREMARKABLE = ("passed", "not_run", "unchanged")
 
 
 class Outline:
@@ -50,32 +40,34 @@ class Outline:
         )
 
     def findings(self) -> list[Section]:
-        view, record = self.view, self.record
-        groups = same_failures(view.blocking, _OPEN_FAILURES)[:_OPEN_FAILURES]
+        view = self.view
+        # A broad drop has no proved case, so the cases that slipped stand in as examples.
+        slipped = [case for case in view.of["flaky"] if case.first_move < 0] if self.record.broad_drop else []
+        groups = same_failures(view.blocking or slipped, _OPEN_FAILURES)[:_OPEN_FAILURES]
         shown = {id(group[0]) for group in groups}
         others = [case for case in view.blocking if id(case) not in shown]
-        worse = [case for case in view.of["flaky"] if case.first_move < 0] if record.broad_drop and not groups else []
-        # With no answers to look at, the prompt diff is the whole review.
-        prompts_open = _OPEN_PROMPTS if not view.decided else 0
-        prompts = record.prompt_changes[prompts_open:]
+        besides = self.besides_cases()
         return _filled(
-            Section(view.broken_contracts, _contract),
-            Section(groups or same_failures(worse, _OPEN_FAILURES)[:_OPEN_FAILURES], self._group),
-            _messages(list(self._warnings()), "warning"),
-            Section(record.prompt_changes[:prompts_open], _prompt_change),
-            _messages(record.notices[:_OPEN_REASONS], "quiet"),
+            Section(groups, self._group),
+            *(section for section in besides if section.prominence == "open"),
             Section(others, self._case, f"More failures ({len(others):,})", "folded"),
-            Section(
-                prompts,
-                _prompt_change,
-                f"{'More p' if prompts_open else 'P'}rompt changes ({len(prompts):,})",
-                "folded",
-            ),
-            *(self._list(heading, view.of[kind]) for kind, heading in _LISTS.items()),
-            Section(notices := record.notices[_OPEN_REASONS:], message, f"More notices ({len(notices):,})", "folded"),
-            replace(self._list("Passed", view.of["passed"]), prominence="verbose"),
-            replace(self._list("Not run", view.of["not_run"]), prominence="verbose"),
-            replace(self._list("Unchanged", view.of["unchanged"]), prominence="verbose"),
+            *(section for section in besides if section.prominence != "open"),
+            *(self._list(kind) for kind in KINDS if kind not in ("regressed", "failed")),
+        )
+
+    def besides_cases(self) -> list[Section]:
+        record = self.record
+        # With no answers to look at, the prompt diff is the whole review.
+        open_prompts = 0 if self.view.decided else _OPEN_PROMPTS
+        prompts, notices = record.prompt_changes[open_prompts:], record.notices[_OPEN_NOTICES:]
+        prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
+        return _filled(
+            Section(self.view.broken_contracts, _contract),
+            _messages(list(self._warnings()), "warning"),
+            Section(record.prompt_changes[:open_prompts], _prompt_change),
+            _messages(record.notices[:_OPEN_NOTICES]),
+            Section(prompts, _prompt_change, f"{prompts_title} ({len(prompts):,})", "folded"),
+            Section(notices, message, f"More notices ({len(notices):,})", "folded"),
         )
 
     def _undecided(self) -> Iterator[str]:
@@ -125,8 +117,8 @@ class Outline:
         regressed = view.of["regressed"]
         if unconfirmed := sum(not case.confirmed for case in regressed):
             yield (
-                f"{len(regressed) - unconfirmed:,} of the {counted(len(regressed), 'regression')} were confirmed one "
-                "by one. The verdict was then certain, so the rest got fewer samples."
+                f"Confirmed one by one: {len(regressed) - unconfirmed:,} of {counted(len(regressed), 'regression')}. "
+                "The verdict was already certain, so the rest got fewer samples."
             )
         if view.newly_known:
             yield f"Newly marked as a known failure, so no longer blocking: {_names(view.newly_known)}."
@@ -143,8 +135,10 @@ class Outline:
                 "so any spending of its own is neither counted nor capped."
             )
 
-    def _list(self, heading: str, cases: Sequence[CaseResult]) -> Section:
-        return Section(cases, self._case, f"{heading} ({len(cases):,})", "listed")
+    def _list(self, kind: Kind) -> Section:
+        cases = self.view.of[kind]
+        heading = f"{KINDS[kind].title} ({len(cases):,})"
+        return Section(cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed")
 
     def _case(self, case: CaseResult) -> Iterator[Block]:
         yield title(self.record, case, self.view.several_models)

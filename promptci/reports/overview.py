@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from promptci.evaluation.totals import Totals, totals
 from promptci.record import CaseResult, Record
+from promptci.reports.blocks import Tone
 
 Kind = Literal[
     "regressed",
@@ -23,6 +24,29 @@ Kind = Literal[
     "not_run",
 ]
 """`regressed` and `failed` block. In a comparison, `failed` is a new case that fails."""
+
+
+class Style(NamedTuple):
+    title: str
+    tone: Tone
+
+
+KINDS: dict[Kind, Style] = {
+    "regressed": Style("Regressed", "bad"),
+    "failed": Style("Failed", "bad"),
+    "undecided": Style("Undecided", "warning"),
+    "loosened": Style("Loosened", "warning"),
+    "removed": Style("Removed", "plain"),
+    "fixed": Style("Fixed", "good"),
+    "flaky": Style("Flaky", "warning"),
+    "still_failing": Style("Already failing", "plain"),
+    "known": Style("Known to fail", "plain"),
+    "added": Style("Added", "plain"),
+    "passed": Style("Passed", "good"),
+    "not_run": Style("Not run", "plain"),
+    "unchanged": Style("Unchanged", "plain"),
+}
+"""In the order in which reports show them."""
 
 
 def kind_of(case: CaseResult) -> Kind:

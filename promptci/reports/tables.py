@@ -1,8 +1,8 @@
 """Passes, cost and latency: side by side for the whole run, and by model and suite."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean, median
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ def figures(sides: Sequence[SideResult]) -> Figures:
         cases=len(sides),
         usd=None if unmetered else _mean(sides, usd),
         tokens=None if unmetered else _mean(sides, tokens),
-        latency=median([sample.latency for sample in samples] or [0.0]),
+        latency=fmean([sample.latency for sample in samples] or [0.0]),
         unmetered=unmetered,
     )
 
@@ -99,7 +99,7 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
     base, head = figures(bases), figures(heads)
     programs = any(side.answers[0].sample.exchanges is not None for side in heads if side.answers)
     unit = "run" if programs else "call"
-    yield "Passing", base.passing, head.passing, signed(gain) if (gain := head.passed - base.passed) else "none"
+    yield "Passing", base.passing, head.passing, _change_in_passes(view, head.passed - base.passed)
     if base.usd is not None or head.usd is not None or head.tokens is None:
         change = "" if base.usd is None or head.usd is None else change_in(view.totals.usd)
         yield f"Cost per 1,000 {unit}s", base.cost, head.cost, change
@@ -114,7 +114,17 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
     if programs:
         yield "Model calls per run", _calls(bases), _calls(heads), ""
     if view.record.mode != "compare" or any(before.model != after.model for before, after in sides):
-        yield "Median latency", seconds(base.latency), seconds(head.latency), ""
+        yield "Mean latency", seconds(base.latency), seconds(head.latency), ""
+
+
+def _change_in_passes(view: Overview, gain: int) -> str:
+    """A flaky case lands on either side by chance, and must not make the table contradict the headline."""
+    flaky = [] if view.record.broad_drop else compared_sides(view.of["flaky"])
+    luck = sum((head.status == "passed") - (base.status == "passed") for base, head in flaky)
+    proved = signed(gain - luck) if gain != luck else "0" if view.of["regressed"] else "none"
+    if not luck:
+        return proved
+    return "within noise" if proved == "none" else f"{proved}, and {signed(luck)} flaky"
 
 
 def _calls(sides: Sequence[SideResult]) -> str:
@@ -122,27 +132,23 @@ def _calls(sides: Sequence[SideResult]) -> str:
     return f"{round(mean or 0, 1):g}"
 
 
-def model_name(case: CaseResult) -> str:
-    return f"{case.base.model} → {case.model}" if case.base and case.base.model != case.model else case.model
-
-
-def group_cases(cases: Sequence[CaseResult], key: Callable[[CaseResult], str]) -> dict[str, list[CaseResult]]:
+def group_cases(cases: Sequence[CaseResult], field: str) -> dict[str, list[CaseResult]]:
     """Those that this run decided."""
     groups = defaultdict(list)
     for case in cases:
         if case.head and not case.cause and case.change != "unchanged":
-            groups[key(case)].append(case)
+            groups[getattr(case, field)].append(case)
     return groups
 
 
 def breakdown_tables(view: Overview) -> Iterator[Section]:
     """Only where there are several. Groups that block come first, so that a short table keeps them."""
-    by_model = group_cases(view.record.cases, lambda case: case.model)
-    by_suite = group_cases(view.record.cases, lambda case: case.suite)
+    by_model = group_cases(view.record.cases, "model")
+    by_suite = group_cases(view.record.cases, "suite")
     for noun, groups in (("Model", by_model), ("Suite", by_suite)):
         if len(groups) > 1:
             ordered = sorted(groups.items(), key=lambda group: not any(case.blocks for case in group[1]))
-            columns = (noun, "Passing", "Cost per 1,000", "Median latency")
+            columns = (noun, "Passing", "Cost per 1,000", "Mean latency")
             section = table(columns, [_breakdown_row(name, cases) for name, cases in ordered])
             many = len(groups) > _MOST_OPEN_ROWS
             yield (

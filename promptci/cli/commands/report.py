@@ -1,15 +1,16 @@
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
 import click
 
-from promptci.cli.flags import report_flags, split_flags
+from promptci.cli.flags import EXISTING_FILE, report_flags, split_flags
 
 
 @click.command("report")
-@click.argument("record", type=click.File("rb"))
+@click.argument("record", type=EXISTING_FILE)
 @report_flags
-def command(record: BinaryIO, **flags: Any) -> int:
-    """Turn a record that was saved with --json into any report. RECORD may be - for standard input.
+def command(record: Path, **flags: Any) -> int:
+    """Turn a record that was saved with --json into any report.
 
     It exits with 0 whatever the record's verdict.
 
@@ -20,7 +21,7 @@ def command(record: BinaryIO, **flags: Any) -> int:
       promptci report record.json --html report.html --junit junit.xml
     """
     from promptci.cli.output import deliver
-    from promptci.record import decode_record
+    from promptci.record import read_record
 
-    deliver(decode_record(record.read()), split_flags(flags)[1])
+    deliver(read_record(record), split_flags(flags)[1])
     return 0
