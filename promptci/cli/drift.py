@@ -1,7 +1,8 @@
 """Run a drift check or try a candidate model. The command line and the action share this."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace as with_options
 from datetime import date
 from pathlib import Path
@@ -17,9 +18,11 @@ from promptci.evaluation.baseline import Baseline, Entry, baseline_of, decode_ba
 from promptci.evaluation.drift import DriftCheck
 from promptci.evaluation.pairing import pair_cases
 from promptci.evaluation.plan import Plan
+from promptci.providers.endpoints import resolve_model
 from promptci.providers.lifecycle import listed
 from promptci.providers.lifecycle_lookup import look_up
 from promptci.record import Record, Revision
+from promptci.request import Model
 from promptci.suites.discovery import is_under
 
 BASELINE_FILE = "promptci-baseline.json"
@@ -68,7 +71,6 @@ def check_drift(
 ) -> Outcome:
     """`recording` makes entries for the cases that have none, and with `anew` for all of them."""
     _forget_cache(job)
-    plan, retirements = with_retirements(job, plan)
     check = DriftCheck(plan, () if anew else entries, date.today(), recording=recording, alarms=alarms)
     record = run_in_foreground(lambda stop, progress: job.carry_out(check.plan, stop, progress, check.make_trial))
     if estimate := record.planned_only and record.estimate:
@@ -82,6 +84,7 @@ def check_drift(
         )
         return Outcome(replace(record, estimate=estimate))
 
+    record, retirements = _with_retirements(job, plan, record)
     spare = check.without_case(entries)
     removed = [entry for entry in spare if _is_selected(job, entry)]
     baseline = None
@@ -89,17 +92,26 @@ def check_drift(
     if not record.objections and (new := check.new_entries()):
         unselected = [entry for entry in spare if not _is_selected(job, entry)]
         not_replaced = [entry for entry in entries if entry.key in check.cases]
-        baseline = job.redactor.data(baseline_of([*unselected, *not_replaced, *check.matched.values(), *new]))
-    return Outcome(job.finish(check.explain(record, removed)), check.moved_models(), retirements, baseline)
+        baseline = baseline_of([*unselected, *not_replaced, *check.matched.values(), *new])
+    outcome = Outcome(job.finish(check.explain(record, removed)), check.moved_models(), retirements, baseline)
+    return job.redactor.data(outcome)
 
 
-def with_retirements(job: Job, plan: Plan) -> tuple[Plan, list[str]]:
+def _with_retirements(job: Job, plan: Plan, record: Record) -> tuple[Record, list[str]]:
     """The providers' word on retirements takes the place of the table's."""
-    models = models_in_use(pair.case for pair in plan.pairs)
-    from_table = retirement_notices({model: listed(model) for model in models})
-    offline = job.options.dry_run or job.options.replay
-    notices = from_table if offline else retirement_notices(asyncio.run(look_up(models, job.environ)))
-    return replace(plan, notices=(*(notice for notice in plan.notices if notice not in from_table), *notices)), notices
+    models = {*models_in_use(pair.case for pair in plan.pairs), *_called_by_programs(job, record)}
+    from_table = {model: listed(model) for model in sorted(models, key=lambda model: model.id)}
+    no_calls = job.options.replay or any(case.cause == "cancelled" for case in record.cases)
+    notices = retirement_notices(from_table if no_calls else asyncio.run(look_up(from_table, job.environ)))
+    superseded = retirement_notices(from_table)
+    return replace(record, notices=(*(old for old in record.notices if old not in superseded), *notices)), notices
+
+
+def _called_by_programs(job: Job, record: Record) -> Iterator[Model]:
+    answers = (answer for case in record.cases if case.head for answer in case.head.answers)
+    for name in {call.model for answer in answers for call in answer.sample.exchanges or ()}:
+        with suppress(Invalid):
+            yield resolve_model(name, job.config.endpoints)
 
 
 def try_candidate(job: Job, candidate: str) -> Record:

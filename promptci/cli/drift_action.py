@@ -45,13 +45,13 @@ def drift_in_action(
     committed = _committed_entries(job)
     if accept and committed is not None:
         raise Invalid("the baseline is a committed file, which the action cannot accept drift into", _RECORD_LOCALLY)
+    # Another branch's cases would displace the default branch's, and its results would close the issue.
+    official = context.event_name == "schedule" or context.ref_name == context.default_branch
+    if accept and not official:
+        raise Invalid("drift is accepted on the default branch only", "run the workflow from that branch")
+    store = BaselineStore(Path(job.enter_context(TemporaryDirectory())), context, token, _name(key))
+    issue = DriftIssue(client, _name(key))
     try:
-        # Another branch's cases would displace the default branch's, and its results would close the issue.
-        official = context.event_name == "schedule" or context.ref_name == _default_branch(context)
-        if accept and not official:
-            raise Invalid("drift is accepted on the default branch only", "run the workflow from that branch")
-        store = BaselineStore(Path(job.enter_context(TemporaryDirectory())), context, token, _name(key))
-        issue = DriftIssue(client, _name(key))
         if keep_issue:
             issue.load()
         stored = store.load()
@@ -140,14 +140,6 @@ def _lost(job: Job, plan: Plan, ref: str) -> Outcome:
         "Push that ref again, or run the workflow with `accept-drift` to start anew."
     )
     return Outcome(_object(job, replace(job.preview(plan), planned_only=False), message))
-
-
-def _default_branch(context: Context) -> str | None:
-    import msgspec
-
-    payload = msgspec.json.decode(context.event_path.read_bytes()) if context.event_path else {}
-    branch: str | None = payload.get("repository", {}).get("default_branch")
-    return branch
 
 
 def _name(key: str) -> str:

@@ -16,7 +16,7 @@ from promptci.evaluation.drift_trials import Recording, ThenAndNow, Watching, ba
 from promptci.evaluation.grading import take_look
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
-from promptci.evaluation.results import _shortened as shortened
+from promptci.evaluation.results import shortened
 from promptci.evaluation.sampling import Look, Trial
 from promptci.record import Answer, CaseResult, CheckResult, Objection, Record, Revision
 from promptci.sample import Sample

@@ -1,11 +1,11 @@
 """The action's baseline lives in a git ref of its own: it needs no set-up, never expires and is no branch."""
 
-import base64
 import os
 from pathlib import Path
 
 from promptci.errors import Invalid
 from promptci.git import GitError, git
+from promptci.github.checkout import git_credentials
 from promptci.github.context import Context
 
 _FILE = "baseline.json"
@@ -13,22 +13,12 @@ _PUSH_ATTEMPTS = 3
 _IDENTITY = ("-c", "user.name=promptci", "-c", "user.email=promptci@users.noreply.invalid")
 
 
-def _credentials(token: str) -> dict[str, str]:
-    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    return {
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": "http.extraheader",
-        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
-    }
-
-
 class BaselineStore:
     """Works in a scratch repository, so the checkout is never touched."""
 
     def __init__(self, scratch: Path, context: Context, token: str, name: str) -> None:
         self.ref = f"refs/promptci/{name}"
-        self._scratch, self._url, self._credentials = scratch, context.repository_url, _credentials(token)
+        self._scratch, self._url, self._credentials = scratch, context.repository_url, git_credentials(context, token)
         self._git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(context.sha) == 64 else 'sha1'}")
         self._parent: str | None = None
 
