@@ -12,13 +12,14 @@ from promptci.git import git, try_git
 from promptci.tree import Tree, beside
 
 # promptci's own output: writing it must not count as a change to the program.
-_OUR_FILES = re.compile(r"(.*/)?(promptci-baseline\.json|[^/]*\.baseline\.json|(promptci-results|\.promptci)/.*)")
+_OUR_FILES = re.compile(r"(^|/)(promptci-results|\.promptci)/|(promptci-|\.)baseline\.json$|\.ratings\.jsonl$")
 _PATHS_A_CALL = 500
 
 
 def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[str]:
     """Globs are relative to the suite, and a folder stands for all that is in it. Raises `Invalid`."""
-    paths = [path for path in tree.paths if not _OUR_FILES.fullmatch(path)]
+    snapshots = beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}") + "/"
+    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or path.startswith(snapshots))]
     if globs is None:
         return set(paths)
     from pathspec import GitIgnoreSpec

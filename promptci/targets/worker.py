@@ -176,5 +176,9 @@ class Function:
         """What pydantic finds wrong with JSON text as an instance of this class, each as `field: fault`."""
         return list(await self._in_thread("validate", text))
 
+    def json_schema_now(self) -> dict[str, Any]:
+        """Pydantic's schema of this class. Raises `CodeRaised` for a function."""
+        return dict(self.workers.ask("schema", self.name))
+
     def _in_thread(self, action: str, *arguments: Any) -> asyncio.Future[Any]:
         return asyncio.wrap_future(self.workers.threads.submit(self.workers.ask, action, self.name, *arguments))

@@ -89,6 +89,12 @@ def _validate(name: str, text: str) -> list[str]:
     return []
 
 
+def _schema(name: str) -> Any:
+    if inspect.isroutine(_find(name)):
+        raise TypeError(f"`{name}` is a function, not a class")
+    return _adapter(name).json_schema()
+
+
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
@@ -110,7 +116,7 @@ def _failure(error: BaseException) -> dict[str, Any]:
     }
 
 
-_ACTIONS: dict[str, Callable[..., Any]] = {"names": _names, "call": _call, "validate": _validate}
+_ACTIONS: dict[str, Callable[..., Any]] = {"names": _names, "call": _call, "validate": _validate, "schema": _schema}
 
 
 def main() -> None:
