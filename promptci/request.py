@@ -1,11 +1,14 @@
 """What is asked, of which model, at which endpoint."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
 
 Api = Literal["messages", "responses", "chat", "embeddings"]
 Client = Literal["anthropic", "bedrock", "vertex", "openai", "azure"]
+
+VARIABLE_IN_HEADER = re.compile(r"\$\{(\w+)\}")
 
 
 class Endpoint(Struct, frozen=True, cache_hash=True, kw_only=True):
@@ -20,6 +23,7 @@ class Endpoint(Struct, frozen=True, cache_hash=True, kw_only=True):
     """A built-in provider takes its address from the environment, not from the repo."""
     key_variable: str | None = None
     headers: tuple[tuple[str, str], ...] = ()
+    """As written. A `${VARIABLE}` in a value is filled in only when the client is opened."""
     options: tuple[tuple[str, str], ...] = ()
     """Further arguments of the SDK's client, such as a region."""
     cap_field: str = "max_tokens"
@@ -28,6 +32,17 @@ class Endpoint(Struct, frozen=True, cache_hash=True, kw_only=True):
     """The provider's id in genai-prices."""
     token_margin: int = 128
     """Input tokens that the server may add to a request, such as a chat template."""
+    deployments: tuple[tuple[str, str], ...] = ()
+    """The model behind each name that the user chose, as on Azure."""
+
+    @property
+    def header_variables(self) -> list[str]:
+        return [name for _, value in self.headers for name in VARIABLE_IN_HEADER.findall(value)]
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """The variables whose values are sent to this server."""
+        return [*filter(None, [self.key_variable]), *self.header_variables]
 
 
 class Model(Struct, frozen=True, cache_hash=True):
@@ -36,6 +51,11 @@ class Model(Struct, frozen=True, cache_hash=True):
     name: str
     """As the server knows it: `smollm2:135m`."""
     endpoint: Endpoint
+
+    @property
+    def listed_name(self) -> str:
+        """As its maker and the price lists know it."""
+        return dict(self.endpoint.deployments).get(self.name, self.name)
 
 
 class Image(Struct, frozen=True):
@@ -57,11 +77,18 @@ class Message(Struct, frozen=True):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
 
+    def plain(self) -> str:
+        if not self.images and not self.tool_calls:
+            return self.text
+        calls = [f"[calls {call.name} with {call.arguments}]" for call in self.tool_calls]
+        return "\n".join(["[image]"] * len(self.images) + [self.text] + calls).strip("\n")
+
 
 class Tool(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]
+    strict: bool = False
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
@@ -72,14 +99,16 @@ class Prompt(Struct, frozen=True, kw_only=True):
     max_tokens: int = 1024
     params: dict[str, Any] = {}
     tools: tuple[Tool, ...] = ()
+    tool_choice: str | None = None
+    """`auto`, `required`, `none` or a tool's name."""
     output_schema: dict[str, Any] | None = None
 
     def transcript(self) -> str:
         """The conversation as plain text, for judges and reports."""
         if self.system is None and len(self.messages) == 1:
-            return self.messages[0].text
+            return self.messages[0].plain()
         turns = [("system", self.system)] if self.system is not None else []
-        turns += [(message.role, message.text) for message in self.messages]
+        turns += [(message.role, message.plain()) for message in self.messages]
         return "\n\n".join(f"[{role}]\n{text}" for role, text in turns)
 
 

@@ -30,6 +30,9 @@ class Tree(Protocol):
     def read(self, path: str) -> bytes:
         """Raises `Invalid` if the file is missing, ignored, too large or outside the repo."""
 
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that match, in order. `*` and `?` stay inside one folder, and `**` crosses folders."""
+
 
 def beside(file: str, path: str) -> str:
     """The repo path of `path`, as written inside `file`."""
@@ -37,10 +40,16 @@ def beside(file: str, path: str) -> str:
 
 
 def read_text(tree: Tree, path: str) -> str:
+    return decode_text(path, tree.read(path))
+
+
+def decode_text(path: str, content: bytes) -> str:
     """A file's text, the same however its editor marks the encoding and ends its lines."""
     try:
-        text = tree.read(path).decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Invalid(f"`{path}` is not UTF-8 text (line {line})", "save it again as UTF-8") from None
+    if "\0" in text:
+        raise Invalid(f"`{path}` is not UTF-8 text: it may be UTF-16, or not text at all", "save it again as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")

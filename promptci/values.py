@@ -2,11 +2,15 @@
 
 import json
 import re
-from typing import Annotated, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from promptci.errors import Invalid, suggest
+from promptci.errors import Invalid, KeyPath, suggest
+
+M = TypeVar("M", bound=BaseModel)
 
 _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -65,19 +69,52 @@ def explain(error: ValidationError, model: type[BaseModel]) -> list[Invalid]:
     """Pydantic's findings in the user's words."""
     faults = []
     for finding in error.errors(include_url=False):
-        at = finding["loc"]
+        at, found = finding["loc"], finding["input"]
         key = next((part for part in reversed(at) if isinstance(part, str)), None)
         if finding["type"] == "extra_forbidden":
-            known = [field.alias or name for name, field in model.model_fields.items()] if len(at) == 1 else []
-            faults.append(Invalid(f"unknown key `{key}`", suggest(str(key), known) or "remove it", at))
+            faults.append(Invalid(f"unknown key `{key}`", suggest(str(key), _keys(model, at[:-1])) or "remove it", at))
         elif finding["type"] == "missing":
             faults.append(Invalid(f"`{key}` is missing", f"add `{key}:` here", at))
         else:
             message = finding["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             message = re.sub(r"a valid dictionary.*", "a mapping of keys to values", message)
-            found = finding["input"]
-            hint = (
-                "if it is text that starts with `{` or `[`, put it in quotes" if isinstance(found, dict | list) else ""
-            )
-            faults.append(Invalid(f"bad `{key}`: {message}" if key else message, hint or "correct the value", at))
+            hint = "correct the value"
+            if finding["type"] == "list_type":
+                hint = "start each item on its own line with `- `"
+            elif finding["type"] == "string_type" and isinstance(found, dict | list):
+                hint = "if it is text that starts with `{` or `[`, or holds `: `, put it in quotes"
+            faults.append(Invalid(f"bad `{key}`: {message}" if key else message, hint, at))
     return faults
+
+
+def _keys(model: type[BaseModel], at: KeyPath) -> list[str]:
+    """The keys of the mapping that `at` leads to. Steps that are no field are indexes, or names that the user chose."""
+    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    for index, step in enumerate(at):
+        if step in fields:
+            inner = _model_in(fields[step])
+            return _keys(inner, at[index + 1 :]) if inner else []
+    return list(fields)
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+@contextmanager
+def under(*keys: str | int) -> Iterator[None]:
+    """Faults raised inside are in the value that these keys lead to."""
+    try:
+        yield
+    except Invalid as fault:
+        raise Invalid(fault.message, fault.hint, (*keys, *fault.at)) from None
+
+
+def validate(model: type[M], written: Any) -> M:
+    """Raises `Invalid` for the first fault. A misspelt key is also a missing one, so unknown keys come first."""
+    try:
+        return model.model_validate(written)
+    except ValidationError as error:
+        raise min(explain(error, model), key=lambda fault: not fault.message.startswith("unknown")) from None

@@ -1,6 +1,8 @@
 """All the suites of one side."""
 
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -15,19 +17,40 @@ class Project(Struct, frozen=True):
     suites: dict[str, Suite]
     problems: dict[str, tuple[Problem, ...]]
     """The suites that could not be read. On head they stop the run; on base they only leave it without a base."""
+    settings: tuple[Config, Overrides] | None = None
+    """What the suites were read with."""
 
     @property
     def cases(self) -> list[Case]:
         return [case for suite in self.suites.values() for case in suite.cases]
 
 
-def load_project(paths: Iterable[str], workspace: Workspace, config: Config, overrides: Overrides) -> Project:
-    project = Project({}, {})
-    for path in paths:
-        try:
-            project.suites[path] = read_suite(path, workspace, config, overrides)
-        except Invalid as fault:
-            project.problems[path] = (Problem(fault.message, fault.hint, Place(path, 1, 1)),)
-        except UsageError as error:
-            project.problems[path] = error.problems
+def load_project(
+    paths: Iterable[str], workspace: Workspace, config: Config, overrides: Overrides, other: Project | None = None
+) -> Project:
+    """A suite whose files are the same as on the `other` side is taken from there, and not read again."""
+    project = Project({}, {}, (config, overrides))
+    known = other.suites if other and other.settings == project.settings else {}
+    with _collector_paused():
+        for path in paths:
+            try:
+                twin = known.get(path)
+                same = twin if twin and twin.inputs and twin.inputs.same_in(workspace.tree) else None
+                project.suites[path] = same or read_suite(path, workspace, config, overrides)
+            except Invalid as fault:
+                project.problems[path] = (Problem(fault.message, fault.hint, Place(path, 1, 1)),)
+            except UsageError as error:
+                project.problems[path] = error.problems
     return project
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading keeps nearly all that it allocates, so the cycle collector would only walk it again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,39 +1,141 @@
-"""The keys that a suite may have."""
+"""The keys that a suite may have. The docstrings are shown in editors."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from promptci.values import JsonObject, Strict, Text
+from promptci.values import JsonObject, Strict, Text, typed
 
 DEFAULT_MAX_TOKENS = 1024
+ROLES = ("system", "user", "assistant", "tool")
+
+Texts = Annotated[
+    list[Text],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=list[str] | str
+    ),
+]
+
+
+class ToolEntry(Strict):
+    """A function that the model may call. promptci never runs it."""
+
+    name: Text = Field(pattern=r"^[\w.-]+$")
+    description: Text = ""
+    parameters: JsonObject = {"type": "object", "properties": {}}
+    """A JSON Schema for the arguments."""
+    strict: bool = False
+    """Have the provider hold the arguments to the schema."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_either_provider(cls, written: Any) -> Any:
+        """An application's own tool file is in Anthropic's form or in one of OpenAI's."""
+        if not isinstance(written, dict):
+            return written
+        if written.get("type") == "function":
+            written = written.get("function") or {key: value for key, value in written.items() if key != "type"}
+        if not isinstance(written, dict) or "parameters" in written:
+            return written
+        return {"parameters" if key == "input_schema" else key: value for key, value in written.items()}
+
+
+class ToolCallEntry(Strict):
+    name: Text
+    arguments: JsonObject = {}
+    id: Text | None = None
+
+
+class MessageEntry(Strict):
+    """One turn. `user: text` is short for `role: user` with `content: text`, and so for the other roles."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Text = ""
+    images: Texts = []
+    """Image files, on a user's turn."""
+    tool_calls: list[ToolCallEntry] = []
+    """On an assistant's turn."""
+    tool_call_id: Text | None = None
+    """On a tool's turn. Without it, the turn answers the earliest open call."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or "role" in written or "content" in written:
+            return written
+        role = next((key for key in written if key in ROLES), None)
+        rest = {key: value for key, value in written.items() if key != role}
+        return {"role": role, "content": written[role], **rest} if role else written
 
 
 class Settings(Strict):
     """What a suite sets for all its tests, and a test may override."""
 
     description: Text | None = None
+    """A note for readers. It is not sent."""
     prompt: Text | None = None
+    """The user's message, as a template."""
     prompt_file: Text | None = None
+    """A file that holds the prompt. Paths are relative to the suite."""
+    messages: list[Any] | None = Field(None, min_length=1)
+    """A conversation, in place of `prompt`."""
     system: Text | None = None
+    """The system prompt, as a template."""
     system_file: Text | None = None
+    """A file that holds the system prompt."""
+    images: Texts | None = None
+    """Image files to send with the last user message."""
+    tools: Any = None
+    """A list of tools, or a JSON or YAML file that holds one."""
+    tool_choice: Text | None = None
+    """`auto`, `required`, `none` or a tool's name."""
+    output_schema: Annotated[Any, BeforeValidator(typed)] = None
+    """A JSON Schema that the provider holds the answer to, or a file that holds one."""
     model: Text | None = None
-    models: list[Text] | None = Field(None, min_length=1)
+    """`claude-*`, `gpt-*` or `provider/model`."""
+    models: Texts | None = None
+    """Run every test on each of these."""
     judge: Text | None = None
+    """The model that grades. The default is the model under test."""
     max_tokens: PositiveInt | None = None
-    temperature: float | None = None
+    """The cap on the answer, thinking included. The default is 1024."""
+    temperature: float | None = Field(None, ge=0)
+    """Left out for a model that takes none."""
     params: JsonObject | None = None
+    """Further fields of the request, passed to the provider as written."""
     samples: PositiveInt | None = Field(None, le=100)
+    """How many answers to grade for each case."""
     min_pass: PositiveInt | None = None
+    """How many of those must pass. The default is all."""
     allow_truncated: bool | None = None
+    """Grade an answer that is empty or cut off, where it would fail."""
     vars: dict[str, Any] | None = None
+    """Values for the templates."""
+    var_files: dict[str, Text] | None = None
+    """Variables whose value is the text of a file."""
     checks: list[Any] | None = Field(None, alias="assert")
+    """The checks. A suite's are added to every test."""
 
 
 class TestEntry(Settings):
     name: Text | None = None
+    """Unique in the suite. It pairs the test with its other side."""
     known_failure: Text | None = Field(None, min_length=1)
+    """Why this test is allowed to fail for now."""
 
 
 class SuiteFile(Settings):
+    name: Text | None = None
+    """A title for readers. Reports name a suite by its path."""
     tests: list[Any] | None = None
+    tests_file: Texts | None = None
+    """CSV, TSV or JSON Lines files, or globs. Each row is a test."""
+    contracts: list[Any] | None = None
+    """Values that a prompt offers and that code must accept. No model is called."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_anchor_holders(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        return {key: value for key, value in written.items() if not key.startswith("x-")}

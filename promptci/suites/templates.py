@@ -1,51 +1,116 @@
-"""Sandboxed Jinja. Values are data: they are inserted, never rendered."""
+"""A suite's templates. Values are data: they are inserted, never rendered."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from promptci.errors import Invalid
-from promptci.values import as_typed
+from promptci.suites.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
+
+if TYPE_CHECKING:
+    from promptci.suites.jinja import Jinja
+
+Variables = Mapping[str, Any]
+Render = Callable[[Variables], str]
+
+_PLACEHOLDER = re.compile(r"\{\{ *([^\W\d](?:[\w-]*\w)?) *\}\}")
+_EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)+)\}\}", re.DOTALL)
+_MENTION = re.compile(r"(?:\{\{-?|\{%-?\s*(?:if|elif|for [\w, ]+? in))\s*([^\W\d]\w*)")
+
+
+def show(value: Any) -> str:
+    """A value as it reaches the prompt: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def too_long() -> Invalid:
+    return Invalid(f"a template gives more than {MAX_RENDERED_CHARACTERS:,} characters", "shorten it or its variables")
+
+
+def mentioned_variables(text: str) -> set[str]:
+    return set(_MENTION.findall(text))
+
+
+def _has_markup(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def _is_template(text: str) -> bool:
+    """In a check, braces that never close are meant as text: `not_contains: "{{"`."""
+    return ("{{" in text and "}}" in text) or ("{%" in text and "%}" in text)
+
+
+def holds_template(data: Any) -> bool:
+    if isinstance(data, str):
+        return _is_template(data)
+    return isinstance(data, dict | list) and any(map(holds_template, data.values() if isinstance(data, dict) else data))
 
 
 class Templates:
-    def __init__(self) -> None:
-        self._environment = ImmutableSandboxedEnvironment(
-            undefined=jinja2.StrictUndefined,
-            keep_trailing_newline=True,
-            finalize=as_typed,
-            # `{#` is common in prompts, so comments get a marker that nobody can type.
-            comment_start_string="\0{#",
-        )
-        self._compiled: dict[str, jinja2.Template] = {}
+    def __init__(self, suite: str, read: Callable[[str], str]) -> None:
+        """`read` gives the text of an included file, by its repo path."""
+        self._suite = suite
+        self._read = read
+        self._compiled: dict[tuple[str, str], Render] = {}
+        self._rendered = 0
+        self.included: list[str] = []
+        """The files that were included since the caller last cleared this."""
 
-    def render(self, source: str, variables: Mapping[str, Any]) -> str:
-        if not is_template(source):
-            return str(source)
-        try:
-            if (template := self._compiled.get(source)) is None:
-                template = self._compiled[source] = self._environment.from_string(source)
-            return template.render(variables)
-        except jinja2.TemplateSyntaxError as error:
-            hint = "to send braces as they are, wrap them in `{% raw %}` and `{% endraw %}`"
-            raise Invalid(f"bad template, line {error.lineno}: {error.message}", hint) from None
-        except jinja2.UndefinedError as error:
-            raise Invalid(f"template variable {error.message}", "set it under `vars:`") from None
-        except Exception as error:
-            raise Invalid(f"the template failed: {error}", "check the expressions in it") from None
+    @cached_property
+    def _jinja(self) -> "Jinja":
+        from promptci.suites.jinja import Jinja
 
-    def render_data(self, value: Any, variables: Mapping[str, Any]) -> Any:
-        """Render every string in a check. What holds no template comes back as the same object."""
-        if isinstance(value, str):
-            return self.render(value, variables) if is_template(value) else value
-        if isinstance(value, list):
-            return [self.render_data(item, variables) for item in value]
-        if isinstance(value, dict):
-            return {key: self.render_data(item, variables) for key, item in value.items()}
-        return value
+        return Jinja(self._suite, self._read, self.included.append)
 
+    def compile(self, text: str, file: str | None = None) -> Render:
+        """`file` holds the text, and includes are relative to it. Raises `Invalid` for bad syntax."""
+        key = (text, file or self._suite)
+        if (render := self._compiled.get(key)) is None:
+            render = self._compiled[key] = self._compile(str(text), key[1])
+        return render
 
-def is_template(text: str) -> bool:
-    return "{{" in text or "{%" in text
+    def _compile(self, text: str, file: str) -> Render:
+        if not _has_markup(text):
+            if len(text) > MAX_RENDERED_CHARACTERS:
+                raise too_long()
+            return lambda _: text
+        parts = _PLACEHOLDER.split(text)
+        if any(_has_markup(part) or part.endswith("{") for part in parts[::2]):
+            render = self._jinja.compile_text(text, file)
+            return lambda variables: self._counted(render(variables))
+
+        # Most templates hold only plain names. Filling those in here saves importing and running Jinja.
+        def fill(variables: Variables) -> str:
+            pieces = parts.copy()
+            try:
+                pieces[1::2] = [show(variables[name]) for name in parts[1::2]]
+            except KeyError:
+                return self._counted(self._jinja.compile_text(text, file)(variables))
+            if sum(map(len, pieces)) > MAX_RENDERED_CHARACTERS:
+                raise too_long()
+            return self._counted("".join(pieces))
+
+        return fill
+
+    def _counted(self, text: str) -> str:
+        self._rendered += len(text)
+        if self._rendered > MAX_SUITE_CHARACTERS:
+            message = f"this suite's templates give more than {MAX_SUITE_CHARACTERS:,} characters in all"
+            raise Invalid(message, "split the suite, or move the text that all tests share to `system`")
+        return text
+
+    def render_data(self, data: Any, variables: Variables) -> Any:
+        """Render every string in a check. One that is a single `{{ ... }}` gives the value itself, a list included."""
+        if isinstance(data, list):
+            return [self.render_data(item, variables) for item in data]
+        if isinstance(data, dict):
+            return {key: self.render_data(item, variables) for key, item in data.items()}
+        if not isinstance(data, str) or not _is_template(data):
+            return data
+        if (name := _PLACEHOLDER.fullmatch(data)) and name[1] in variables:
+            return variables[name[1]]
+        if expression := _EXPRESSION.fullmatch(data):
+            return self._jinja.evaluate(expression[1].strip("-"), variables)
+        return self.compile(data)(variables)

@@ -1,22 +1,26 @@
-"""The two trees that suites are read from: a folder and a git commit."""
+"""The two trees that suites are read from: a folder and a git commit. The same rules guard both."""
 
 import os
+import posixpath
+import re
 import subprocess
+from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from promptci.errors import Invalid
+from promptci.errors import Invalid, suggest
 from promptci.git import GIT, git, try_git
-from promptci.tree import beside
+from promptci.suites.limits import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 64 * 1024 * 1024
 _MAX_LINKS = 16
 _NEVER_SEARCHED = ("node_modules", "__pycache__", "site-packages")
+_WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def _outside(path: str) -> Invalid:
-    return Invalid(f"`{path}` is outside the repository", "a suite reads only the repository's own files")
+    hint = "a suite reads only the repository's own files, by relative paths and links"
+    return Invalid(f"`{path}` is outside the repository", hint)
 
 
 def _check_size(path: str, size: int) -> None:
@@ -24,7 +28,72 @@ def _check_size(path: str, size: int) -> None:
         raise Invalid(f"`{path}` is larger than {MAX_FILE_BYTES >> 20} MiB", "split it into several files")
 
 
-class FolderTree:
+class _Tree:
+    @property
+    def paths(self) -> Collection[str]:
+        raise NotImplementedError
+
+    def _link_target(self, path: str) -> str | None:
+        raise NotImplementedError
+
+    def _content(self, path: str) -> bytes:
+        raise NotImplementedError
+
+    def read(self, path: str) -> bytes:
+        real = self._follow_links(path)
+        if ".git" in real.lower().split("/"):
+            raise Invalid(f"`{path}` is inside `.git`, so a suite may not read it", "use a file that is committed")
+        if real not in self.paths:
+            raise self._missing(real)
+        return self._content(real)
+
+    def glob(self, pattern: str) -> list[str]:
+        parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+        matches = re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts), re.DOTALL).fullmatch
+        # Only the paths with the fixed start are tried, so that many suites in a large repo stay cheap.
+        ordered = self._ordered
+        first, last = bisect_left(ordered, parts[0]), bisect_left(ordered, parts[0] + "\U0010ffff")
+        return [path for path in ordered[first:last] if matches(path)]
+
+    @cached_property
+    def _ordered(self) -> list[str]:
+        return sorted(self.paths)
+
+    def _follow_links(self, path: str) -> str:
+        real, ahead, links = "", _steps(path, path), 0
+        while ahead:
+            step = ahead.pop()
+            if step == "..":
+                if not real:
+                    raise _outside(path)
+                real = posixpath.dirname(real)
+            elif (here := f"{real}/{step}" if real else step) in self.paths and (target := self._link_target(here)):
+                if (links := links + 1) > _MAX_LINKS:
+                    raise Invalid(f"`{path}` is a link that leads back to itself", "point it at a file")
+                ahead += _steps(target, path)
+            else:
+                real = here
+        return real
+
+    def _missing(self, path: str) -> Invalid:
+        hint = "paths are relative to the file that names them"
+        if "\\" in path:
+            hint = "write paths with `/`"
+        elif self.glob(f"{path}/**"):
+            hint = "that is a folder: name a file in it"
+        elif (nearest := suggest(path, self.glob(posixpath.join(posixpath.dirname(path), "*"))[:200])).endswith("?"):
+            hint = nearest
+        return Invalid(f"there is no file `{path}`", hint)
+
+
+def _steps(path: str, asked: str) -> list[str]:
+    """Last first. An absolute path is refused even if it is inside: it would differ on another machine."""
+    if path.startswith("/"):
+        raise _outside(asked)
+    return [step for step in reversed(path.split("/")) if step not in ("", ".")]
+
+
+class FolderTree(_Tree):
     commit = None
 
     def __init__(self, root: Path) -> None:
@@ -42,26 +111,36 @@ class FolderTree:
         found = set()
         for folder, children, files in os.walk(self.root):
             children[:] = [name for name in children if not name.startswith(".") and name not in _NEVER_SEARCHED]
+            links = [name for name in children if os.path.islink(os.path.join(folder, name))]
             prefix = Path(folder).relative_to(self.root)
-            found |= {(prefix / name).as_posix() for name in files if not name.startswith(".env")}
+            found |= {(prefix / name).as_posix() for name in files + links if not name.startswith(".env")}
         return found
 
-    def read(self, path: str) -> bytes:
+    def _link_target(self, path: str) -> str | None:
+        file = os.path.join(self.root, path)
+        return os.readlink(file) if os.path.islink(file) else None
+
+    def _missing(self, path: str) -> Invalid:
+        if os.path.isfile(os.path.join(self.root, path)):
+            message = f"`{path}` is ignored by git or is in a submodule, so a suite may not read it"
+            return Invalid(message, "use a file that can be committed to this repository")
+        return super()._missing(path)
+
+    def _content(self, path: str) -> bytes:
+        file = self.root / path
         try:
-            real = Path(os.path.realpath(self.root / path))
-            if not real.is_relative_to(self.root):
+            # A committed folder may have been replaced by a link that git ignores.
+            if file.resolve() != file:
                 raise _outside(path)
-            if not real.is_file():
-                raise Invalid(f"there is no file `{path}`", "paths are relative to the suite's folder")
-            if real.relative_to(self.root).as_posix() not in self.paths:
-                raise Invalid(f"`{path}` is ignored by git, so a suite may not read it", "use a file that is committed")
-            _check_size(path, real.stat().st_size)
-            return real.read_bytes()
-        except (OSError, ValueError) as error:
-            raise Invalid(f"cannot read `{path}`: {error}", "check its name and permissions") from None
+            if not file.is_file():
+                raise self._missing(path)
+            _check_size(path, file.stat().st_size)
+            return file.read_bytes()
+        except OSError as error:
+            raise Invalid(f"cannot read `{path}`: {error.strerror}", "check its permissions") from None
 
 
-class CommitTree:
+class CommitTree(_Tree):
     """Reads blobs straight from git: nothing is checked out, and `export-ignore` hides nothing."""
 
     def __init__(self, root: Path, commit: str, git_folder: Path | None = None) -> None:
@@ -80,25 +159,12 @@ class CommitTree:
     def paths(self) -> Collection[str]:
         return self._entries.keys()
 
-    def read(self, path: str) -> bytes:
-        real = self._follow_links(path)
-        if real.startswith(("../", "/")):
-            raise _outside(path)
-        if " blob " not in self._entries.get(real, ""):
-            raise Invalid(f"there is no file `{path}`", "paths are relative to the suite's folder")
-        return self._blob(real)
+    def _link_target(self, path: str) -> str | None:
+        return os.fsdecode(self._content(path)) if self._entries[path].startswith("120000") else None
 
-    def _follow_links(self, path: str) -> str:
-        for _ in range(_MAX_LINKS):
-            parts = path.split("/")
-            prefixes = ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
-            link = next((prefix for prefix in prefixes if self._entries.get(prefix, "").startswith("120000")), None)
-            if link is None:
-                break
-            path = beside(link, os.fsdecode(self._blob(link)) + path.removeprefix(link))
-        return path
-
-    def _blob(self, path: str) -> bytes:
+    def _content(self, path: str) -> bytes:
+        if " blob " not in self._entries[path]:
+            raise self._missing(path)
         if self._reader is None:
             self._reader = subprocess.Popen(
                 [*GIT, "cat-file", "--batch"], cwd=self.git_folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -1,68 +1,80 @@
 """YAML to plain data, with scalars as they were typed and a way back to every position."""
 
-from collections.abc import Iterator
+import sys
 from typing import Any
 
 import yaml
 from yaml import AliasEvent, CSafeLoader, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.suites.limits import MAX_ALIASED_CHARACTERS, MAX_DEPTH, MAX_VALUES
 from promptci.values import read_scalar
 
-MAX_DEPTH = 64
-MAX_ALIASED_VALUES = 5_000_000
+_COLUMN_BITS = 32
+_CHARACTERS_A_VALUE = 20
 
 
 class Block(dict[str, Any]):
-    """A mapping that knows its first line."""
+    """A mapping, with the position of each key. A position is one number, to keep large suites small."""
 
-    __slots__ = ("line",)
-    line: int
+    __slots__ = ("positions",)
+    positions: list[int]
+
+
+class Items(list[Any]):
+    """A list, with the position of each item."""
+
+    __slots__ = ("positions",)
+    positions: list[int]
 
 
 class Document:
-    """Only the lines of mappings are kept. Other positions are worked out when an error needs them."""
-
     def __init__(self, path: str, text: str) -> None:
+        """Raises `UsageError` if it does not parse."""
         self.path = path
-        self._text = text
+        self.text = text
         self._lines: list[str] | None = None
-        self._root: yaml.Node | None = None
         try:
             self.data = _Builder(CSafeLoader(text)).document()
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             place = self.place(mark.line + 1, mark.column + 1) if mark else Place(path)
+            if error.note:
+                raise UsageError(Problem(str(error.problem), error.note, place)) from None
             message = ", ".join(part for part in (error.context, error.problem) if part)
-            raise UsageError(Problem(f"invalid YAML: {message}", error.note or _hint(place.source), place)) from None
+            raise UsageError(Problem(f"invalid YAML: {message}", _hint(message, place.source), place)) from None
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
             problem = Problem(f"invalid YAML: {error.reason}", "remove that character", self.place(line, 1))
             raise UsageError(problem) from None
 
     def place(self, line: int, column: int) -> Place:
-        self._lines = self._lines or self._text.split("\n")
+        self._lines = self._lines or self.text.split("\n")
         return Place(self.path, line, column, self._lines[line - 1] if line <= len(self._lines) else "")
 
-    def locate(self, at: KeyPath) -> Place:
-        """The place of the last key or item along `at` that is really in the file."""
-        node = self._root = self._root or yaml.compose(self._text, CSafeLoader)
-        if node is None:
-            return Place(self.path, 1, 1)
-        mark = node.start_mark
+    def position(self, at: KeyPath) -> tuple[int, int]:
+        """The line and column of the last key or item along `at` that is really in the file."""
+        value, position = self.data, 0
         for step in at:
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-                mark = node.start_mark
-            elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == step]):
-                mark, node = pairs[0][0].start_mark, pairs[0][1]
-        return self.place(mark.line + 1, mark.column + 1)
+            if isinstance(value, Items) and isinstance(step, int) and step < len(value):
+                value, position = value[step], value.positions[step]
+            elif isinstance(value, Block) and isinstance(step, str) and step in value:
+                value, position = value[step], value.positions[list(value).index(step)]
+        line, column = divmod(position, 1 << _COLUMN_BITS)
+        return line + 1, column + 1
+
+    def locate(self, at: KeyPath) -> Place:
+        return self.place(*self.position(at))
 
     def problem(self, fault: Invalid, at: KeyPath = ()) -> Problem:
         return Problem(fault.message, fault.hint, self.locate((*at, *fault.at)))
 
 
-def _hint(line: str) -> str:
+def _hint(message: str, line: str) -> str:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "resolve the merge conflict"
+    if "escape" in message:
+        return "use single quotes around text that holds a backslash"
     if "\t" in line:
         return "indent with spaces, not tabs"
     return "check the indentation, and put quotes around text that holds `: ` or starts with a symbol"
@@ -77,68 +89,93 @@ class _Builder:
 
     def __init__(self, loader: Any) -> None:
         self._next = loader.get_event
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """Each anchor's value, size and depth."""
         self._values = 0
+        self._size = 0
         self._aliased = 0
+        self._deepest = 0
         self._plain: dict[str, Any] = {}
 
     def document(self) -> Any:
         found: list[Any] = []
-        for event in self._until(yaml.StreamEndEvent):
+        while type(event := self._next()) is not yaml.StreamEndEvent:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) != "":
                 if found:
                     raise _fault(event, "the file holds a second document", "put each in a file of its own")
                 found.append(value)
         return found[0] if found else None
 
-    def _until(self, end: type) -> Iterator[Any]:
-        while type(event := self._next()) is not end:
-            yield event
-
     def _value(self, event: Any, depth: int) -> Any:
-        kind = type(event)
-        if kind is AliasEvent:
-            return self._alias(event)
-        first = self._values
-        self._values += 1
-        value: Any
-        if kind is ScalarEvent:
-            value = event.value
-            if event.implicit[0]:
-                if value not in self._plain:
-                    self._plain[value] = read_scalar(value)
-                value = self._plain[value]
-            elif event.tag and not event.tag.startswith("tag:yaml.org"):
-                raise _fault(event, f"unknown tag `{event.tag}`", "if it is text, put it in quotes")
-        elif depth == MAX_DEPTH:
-            raise _fault(event, f"nested more than {MAX_DEPTH} levels deep", "flatten it")
-        elif kind is MappingStartEvent:
-            value = self._mapping(event, depth + 1)
-        else:
-            value = [self._value(item, depth + 1) for item in self._until(SequenceEndEvent)]
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._values - first
+        if event.anchor is None:
+            return self._scalar(event) if type(event) is ScalarEvent else self._collection(event, depth + 1)
+        if type(event) is AliasEvent:
+            return self._alias(event, depth)
+        name, event.anchor = event.anchor, None
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        value = self._value(event, depth)
+        self._anchors[name] = value, self._size - size, self._deepest - depth
+        self._deepest = max(self._deepest, deepest)
         return value
 
-    def _alias(self, event: Any) -> Any:
+    def _scalar(self, event: Any) -> Any:
+        text = event.value
+        self._size += len(text)
+        if event.implicit[0]:
+            if text not in self._plain:
+                self._plain[text] = read_scalar(text)
+            return self._plain[text]
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise _fault(event, f"unknown tag `{event.tag}`", "if it is text, put it in quotes")
+        return text
+
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise _fault(event, f"no anchor `&{event.anchor}` ends before this", "if it is text, put it in quotes")
-        value, size = self._anchors[event.anchor]
-        self._values += size
+        value, size, height = self._anchors[event.anchor]
+        self._reach(event, depth + height)
+        self._size += size
         self._aliased += size
-        if self._aliased > MAX_ALIASED_VALUES:
-            raise _fault(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", "nest fewer aliases")
+        if self._aliased > MAX_ALIASED_CHARACTERS:
+            raise _fault(event, f"aliases expand to more than {MAX_ALIASED_CHARACTERS:,} characters", "use fewer")
         return value
 
-    def _mapping(self, start: Any, depth: int) -> Block:
+    def _reach(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise _fault(event, f"nested more than {MAX_DEPTH} levels deep", "flatten it")
+        self._deepest = max(self._deepest, depth)
+
+    def _position(self, event: Any) -> int:
+        """Called once for each key or item, so it counts them too."""
+        self._size += _CHARACTERS_A_VALUE
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise _fault(event, f"the file has more than {MAX_VALUES:,} values", "move the tests to a `tests_file`")
+        mark = event.start_mark
+        position: int = mark.line << _COLUMN_BITS | mark.column
+        return position
+
+    def _collection(self, start: Any, depth: int) -> Block | Items:
+        if depth > self._deepest:
+            self._reach(start, depth)
+        if type(start) is MappingStartEvent:
+            return self._mapping(depth)
+        items = Items()
+        items.positions = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.positions.append(self._position(event))
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> Block:
         block = Block()
-        block.line = start.start_mark.line + 1
+        block.positions = []
         merged: list[Any] = []
-        for event in self._until(MappingEndEvent):
+        while type(event := self._next()) is not MappingEndEvent:
             if type(event) is not ScalarEvent:
                 raise _fault(event, "a key must be plain text", "put quotes around text that starts with `{{`")
-            key, value = event.value, self._value(self._next(), depth)
-            if key == "<<":
+            key, value = sys.intern(event.value), self._value(self._next(), depth)
+            if key == "<<" and event.implicit[0]:
                 merged += value if isinstance(value, list) else [value]
                 if not all(isinstance(other, dict) for other in merged):
                     raise _fault(event, "`<<` takes a mapping or a list of mappings", "write `<<: *anchor`")
@@ -146,6 +183,10 @@ class _Builder:
                 raise _fault(event, f"the key `{key}` appears twice", "remove one, or start a new item with `- `")
             else:
                 block[key] = value
+                block.positions.append(self._position(event))
         for other in merged:
-            block.update({key: value for key, value in other.items() if key not in block})
+            for (key, value), position in zip(other.items(), other.positions, strict=True):
+                if key not in block:
+                    block[key] = value
+                    block.positions.append(position)
         return block

@@ -1,0 +1,47 @@
+"""A suite's checks, rendered and prepared. Cases with the same check share one assertion."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from promptci.case import Assertion
+from promptci.checks.base import Setup, Subject
+from promptci.checks.registry import make_assertion, parse_check
+from promptci.suites.templates import Templates, Variables
+
+Prepared = tuple[Assertion, bool]
+"""The assertion, and whether it expects something other than a finished text."""
+
+# An unquoted `007` is not the same as a quoted one: a check may read it as a number.
+_encode = msgspec.json.Encoder(enc_hook=lambda bare: {"bare": str(bare)}).encode
+
+
+class Assertions:
+    def __init__(self, templates: Templates, setup: Callable[[Subject], Setup]) -> None:
+        self._templates = templates
+        self._setup = setup
+        self._shared: dict[bytes, Prepared] = {}
+        self.self_contained = True
+        """Whether every check so far is settled by its own text, with no file or code behind it."""
+
+    def prepare(self, written: Any, subject: Subject) -> Prepared:
+        """Raises `Invalid`."""
+        key = _encode(written)
+        if b"{{" in key or b"{%" in key:
+            written = self._templates.render_data(written, subject.vars)
+            key = _encode(written)
+        if prepared := self._shared.get(key):
+            return prepared
+        check, negated = parse_check(written)
+        setup = self._setup(subject)
+        prepared = make_assertion(check, negated, setup), check.allows_no_text and not negated
+        if setup.depends_on or check.per_case:
+            self.self_contained = False
+        if not check.per_case:
+            self._shared[key] = prepared
+        return prepared
+
+    def validate(self, written: Any, variables: Variables) -> None:
+        """For a test that gives no case: its checks' faults are still worth reporting. Raises `Invalid`."""
+        parse_check(self._templates.render_data(written, variables))

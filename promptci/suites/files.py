@@ -1,0 +1,83 @@
+"""The files behind one suite: each is read once, and noted."""
+
+import base64
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from promptci.digest import digest_bytes
+from promptci.errors import Invalid
+from promptci.request import Image
+from promptci.suites.json_reader import read_json
+from promptci.suites.limits import MAX_IMAGE_BYTES
+from promptci.suites.yaml_reader import Document
+from promptci.tree import Tree, beside, decode_text
+
+_IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)
+
+
+class Inputs:
+    """What a suite was made from. If another tree has the same, it would give the same suite."""
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = {}
+        self.globs: dict[str, list[str]] = {}
+
+    def same_in(self, tree: Tree) -> bool:
+        try:
+            same_files = all(digest_bytes(tree.read(path)) == known for path, known in self.digests.items())
+        except Invalid:
+            return False
+        return same_files and all(tree.glob(pattern) == found for pattern, found in self.globs.items())
+
+
+class Files:
+    """Methods take repo paths. `beside` makes one from a path that the suite wrote."""
+
+    def __init__(self, tree: Tree, suite: str) -> None:
+        self._tree = tree
+        self.suite = suite
+        self.inputs = Inputs()
+        self.text: Callable[[str], str] = cache(self.text_once)
+        self.image: Callable[[str], Image] = cache(self._image)
+
+    def beside(self, written: str) -> str:
+        if not written.strip():
+            raise Invalid("a path is empty", "name a file, relative to the suite")
+        return beside(self.suite, written.strip())
+
+    def text_once(self, path: str) -> str:
+        return decode_text(path, self._read(path))
+
+    def template(self, path: str) -> str:
+        """Editors add and drop final line breaks unasked, so they are no part of a prompt."""
+        return self.text(path).rstrip("\n")
+
+    def data(self, path: str) -> Any:
+        """The content of a JSON or YAML file."""
+        text = self.text(path)
+        return read_json(text, f"`{path}`") if path.lower().endswith(".json") else Document(path, text).data
+
+    def matching(self, pattern: str) -> list[str]:
+        if "*" not in pattern and "?" not in pattern:
+            return [pattern]
+        found = self.inputs.globs[pattern] = self._tree.glob(pattern)
+        if not found:
+            raise Invalid(
+                f"no file matches `{pattern}`", "paths are relative to the suite, and ignored files are left out"
+            )
+        return found
+
+    def _image(self, path: str) -> Image:
+        content = self._read(path)
+        if (kind := _IMAGE_TYPE.match(content)) is None:
+            raise Invalid(f"`{path}` is not a PNG, JPEG, GIF or WebP image", "convert it to one of those")
+        if len(content) > MAX_IMAGE_BYTES:
+            raise Invalid(f"the image `{path}` is larger than {MAX_IMAGE_BYTES >> 20} MiB", "scale it down")
+        return Image(f"image/{kind.lastgroup}", base64.b64encode(content).decode())
+
+    def _read(self, path: str) -> bytes:
+        content = self._tree.read(path)
+        self.inputs.digests[path] = digest_bytes(content)
+        return content

@@ -1,0 +1,46 @@
+"""The problems and notices of one suite, gathered so that they are reported together."""
+
+from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.suites.rows import Row
+from promptci.suites.yaml_reader import Document
+
+_MOST_PROBLEMS = 50
+_MOST_REPEATS = 1000
+
+
+class Findings:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._problems: dict[object, Problem] = {}
+        self.count = 0
+        """Repeats included."""
+        self.notices: dict[str, None] = {}
+
+    def notice(self, text: str) -> None:
+        self.notices[text] = None
+
+    def in_suite(self, fault: Invalid, at: KeyPath = ()) -> None:
+        self.add(self._document.problem(fault, at))
+
+    def in_test(self, fault: Invalid, row: Row, name: str = "", at: KeyPath | None = None) -> None:
+        """`at` leads to the suite's own value that failed for this test, if that is the better place."""
+        message = f"{fault.message} in the test `{name}`" if name else fault.message
+        if at is not None:
+            place = self._document.locate((*at, *fault.at))
+        else:
+            place = Place(row.path, row.line, 1) if row.at is None else self._document.locate((*row.at, *fault.at))
+        # A fault that many rows share is shown for the first.
+        self.add(Problem(message, fault.hint, place), key=(fault.message, row.path if row.at is None else place))
+
+    def add(self, problem: Problem, key: object = None) -> None:
+        self._problems.setdefault(key or problem, problem)
+        self.count += 1
+        if len(self._problems) >= _MOST_PROBLEMS or self.count >= _MOST_REPEATS:
+            raise self.error()
+
+    def error(self) -> UsageError:
+        return UsageError(*self._problems.values())
+
+    def raise_any(self) -> None:
+        if self._problems:
+            raise self.error()

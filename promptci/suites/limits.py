@@ -1,0 +1,14 @@
+"""The sizes past which input is refused. docs/suites.md states them."""
+
+MAX_FILE_BYTES = 64 << 20
+MAX_IMAGE_BYTES = 10 << 20
+MAX_CASES = 100_000
+"""In one suite."""
+MAX_DEPTH = 64
+MAX_VALUES = 2_000_000
+"""Keys and list items in one YAML file, or cells in one dataset."""
+MAX_ALIASED_CHARACTERS = 100_000_000
+MAX_RENDERED_CHARACTERS = 8_000_000
+"""From one template, for one test."""
+MAX_SUITE_CHARACTERS = 200_000_000
+"""From all the templates of a suite."""

@@ -1,0 +1,127 @@
+"""CSV and TSV files, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from promptci.errors import Place, Problem, UsageError
+from promptci.suites.limits import MAX_FILE_BYTES, MAX_VALUES
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+_QUOTING = 'put a cell that holds a delimiter, a quote or a line break in quotes, and double each quote in it: ""'
+
+
+def column_name(header: str) -> str:
+    """`Ticket text` and `TICKET_TEXT` both give `ticket_text`. A name in camelCase is kept."""
+    name = re.sub(r"[\s-]+", "_", header.strip())
+    return name if name[:1].islower() and name.isalnum() else name.lower()
+
+
+class _Header(Struct, frozen=True):
+    delimiter: str
+    line: int
+    cells: list[str]
+    known: int
+    """How many of its cells name a variable that the suite uses."""
+    titles: list[list[str]]
+    """The rows above it."""
+
+
+class Table:
+    def __init__(self, path: str, text: str, wanted: Collection[str]) -> None:
+        """`wanted` holds the variables that the suite mentions. They tell the header from a title, and so the delimiter."""
+        csv.field_size_limit(MAX_FILE_BYTES)
+        self._path = path
+        self._text = text
+        self._wanted = {name.lower() for name in wanted}
+        declared = _DECLARED.match(text)
+        self._start = declared.end() if declared else 0
+        usual = "\t" if path.lower().endswith(".tsv") else ","
+        self._header = self._find_header(declared[1] if declared else usual + _DELIMITERS.replace(usual, ""))
+
+    @property
+    def title_lines(self) -> int:
+        """How many lines are skipped above the header, if any of them holds text."""
+        return self._header.line - 1 if self._header.titles else 0
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row with its line."""
+        header = self._header
+        names = [column_name(cell) for cell in header.cells]
+        while names and not names[-1]:
+            names.pop()
+        unnamed = [index for index, name in enumerate(names) if not name]
+        if len(set(filter(None, names))) < len(names) - len(unnamed):
+            twice = next(name for name in names if name and names.count(name) > 1)
+            raise self._error(header.line, f"two columns are named `{twice}`", "rename one")
+        # In `a, b, c` the spaces belong to the delimiter. Anywhere else they belong to the cell.
+        spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1 : len(names)])
+        cell_count = 0
+        for line, cells in self._records(header.delimiter, spaced):
+            if line <= header.line or cells == header.cells:
+                continue
+            if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
+                message = f"this row has {_cells(len(cells))}, and the header on line {header.line} has {len(names)}"
+                raise self._error(line, message, _QUOTING if len(cells) > len(names) else "fill it up, or remove it")
+            if (cell_count := cell_count + len(names)) > MAX_VALUES:
+                raise self._error(line, f"the file has more than {MAX_VALUES:,} cells", "remove the unused columns")
+            row = dict(zip(names, cells, strict=False))
+            if unnamed:
+                del row[""]  # The index that pandas writes, or a margin. No template can refer to it.
+            yield line, row
+
+    def _records(self, delimiter: str, spaced: bool = False, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not blank."""
+        lines = (found[0] for found in _LINE.finditer(self._text, self._start))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
+        line = first = 2 if self._start else 1
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = first + reader.line_num
+        except csv.Error as error:
+            cause = "never closes" if "end of data" in str(error) else "is followed by more text"
+            raise self._error(line, f"a quoted cell in this row {cause}", _QUOTING) from None
+
+    def _find_header(self, delimiters: str) -> _Header:
+        candidates = []
+        for delimiter in delimiters:
+            top = list(islice(self._records(delimiter, strict=False), _MOST_TITLE_ROWS + 1))
+            for index, (line, cells) in enumerate(top):
+                known = len(self._wanted.intersection(column_name(cell.strip(' "')).lower() for cell in cells))
+                header = _Header(delimiter, line, cells, known, [title for _, title in top[:index]])
+                if index == 0 or known or _is_under_titles(header):
+                    candidates.append(header)
+        if not candidates:
+            raise self._error(1, "the file is empty", "write a header, then one row for each test")
+        # Where the header names a variable, it is the first row to do so: a later one is data.
+        first_known = min((header.line for header in candidates if header.known), default=None)
+        if first_known:
+            candidates = [header for header in candidates if header.line <= first_known]
+        return max(candidates, key=lambda header: (header.known, _width(header.cells)))
+
+    def _error(self, line: int, message: str, hint: str) -> UsageError:
+        source = next(islice(_LINE.finditer(self._text), line - 1, None), None)
+        return UsageError(Problem(message, hint, Place(self._path, line, 1, source[0].rstrip("\n") if source else "")))
+
+
+def _width(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _cells(count: int) -> str:
+    return "1 cell" if count == 1 else f"{count} cells"
+
+
+def _is_under_titles(header: _Header) -> bool:
+    """With no variable to go by: a row of plain names, under lone cells that do not look like a column's name."""
+    plain = all(column_name(cell).isidentifier() for cell in header.cells if cell.strip())
+    lone = all(_width(title) == 1 and (len(title) > 1 or not title[0].isidentifier()) for title in header.titles)
+    return plain and lone and _width(header.cells) > 1
