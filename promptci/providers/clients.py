@@ -1,27 +1,94 @@
 """Build the SDK client for an endpoint. An SDK is imported only when a call is really sent to it."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from promptci.request import Endpoint
+from promptci.errors import Unanswered
+from promptci.request import VARIABLE_IN_HEADER, Endpoint
+
+_AZURE_TOKEN = "AZURE_OPENAI_AD_TOKEN"
+_FEDERATION = ("ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID")
+_EXTRAS = {"bedrock": "botocore", "vertex": "google.auth"}
 
 
 def missing_key(endpoint: Endpoint, environ: Mapping[str, str]) -> str | None:
     """The variable to set before this endpoint can be called, if any."""
-    if endpoint.key_variable is None or environ.get(endpoint.key_variable, "").strip():
-        return None
-    return endpoint.key_variable
+    for variable in endpoint.secret_variables:
+        if not _value(environ, variable) and not (variable == endpoint.key_variable and _signs_in(endpoint, environ)):
+            return variable
+    return None
+
+
+def _signs_in(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
+    """Whether the SDK has a way in without the key. This is asked on every run, so the SDK is not imported."""
+    if endpoint.client == "azure":
+        return bool(_value(environ, _AZURE_TOKEN))
+    if endpoint.client != "anthropic" or not endpoint.built_in:
+        return False
+    if _value(environ, "ANTHROPIC_AUTH_TOKEN") or _value(environ, "ANTHROPIC_PROFILE"):
+        return True
+    has_identity = _value(environ, "ANTHROPIC_IDENTITY_TOKEN") or _value(environ, "ANTHROPIC_IDENTITY_TOKEN_FILE")
+    if has_identity and all(_value(environ, name) for name in _FEDERATION):
+        return True
+    home = environ.get("HOME")
+    profiles = environ.get("ANTHROPIC_CONFIG_DIR") or (home and f"{home}/.config/anthropic")
+    return any(Path(profiles, name).is_file() for name in ("active_config", "configs/default.json") if profiles)
 
 
 def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> Any:
-    key = environ.get(endpoint.key_variable or "", "").strip()
-    # The SDKs' own retries would be billed without a reservation.
-    settings: dict[str, Any] = {"base_url": endpoint.base_url, "max_retries": 0, "timeout": timeout}
-    if endpoint.client == "anthropic":
-        import anthropic
+    """Raises `Unanswered` if the SDK cannot be set up."""
+    key = _value(environ, endpoint.key_variable or "") or None
+    sdk = import_module("anthropic" if endpoint.api == "messages" else "openai")
+    if endpoint.client in _EXTRAS and key is None:
+        _require_extra(endpoint)
+    settings: dict[str, Any] = {
+        "max_retries": 0,  # The SDKs' own retries would be billed without a reservation.
+        "timeout": timeout,
+        "default_headers": _headers(endpoint, environ, sdk.omit),
+        "http_client": sdk.DefaultAioHttpClient(),
+        **dict(endpoint.options),
+    }
+    try:
+        if endpoint.client == "azure":
+            token = None if key else _value(environ, _AZURE_TOKEN)
+            root = str(endpoint.base_url).removesuffix("/v1").removesuffix("/openai")
+            return sdk.AsyncAzureOpenAI(azure_endpoint=root, api_key=key, azure_ad_token=token, **settings)
+        settings["base_url"] = endpoint.base_url
+        if endpoint.client == "bedrock":
+            return sdk.AsyncAnthropicBedrock(api_key=key, **settings)
+        if endpoint.client == "vertex":
+            return sdk.AsyncAnthropicVertex(access_token=key, **settings)
+        # Given no key, an SDK looks for its maker's own, and only its maker may be sent that.
+        if endpoint.client == "anthropic":
+            if not endpoint.built_in:
+                settings["base_url"] = str(endpoint.base_url).removesuffix("/v1")  # The SDK adds that itself.
+            return sdk.AsyncAnthropic(api_key=key if endpoint.built_in else key or "none", **settings)
+        return sdk.AsyncOpenAI(api_key=key or "none", **settings)
+    except Exception as error:
+        raise Unanswered("provider_stopped", f"cannot sign in to {endpoint.name}: {error}") from None
 
-        return anthropic.AsyncAnthropic(api_key=key, http_client=anthropic.DefaultAioHttpClient(), **settings)
-    import openai
 
-    # Given no key, the SDK would send OPENAI_API_KEY to this endpoint.
-    return openai.AsyncOpenAI(api_key=key or "none", http_client=openai.DefaultAioHttpClient(), **settings)
+def _headers(endpoint: Endpoint, environ: Mapping[str, str], omit: object) -> dict[str, object]:
+    headers: dict[str, object] = {}
+    if endpoint.name not in ("anthropic", "openai"):
+        # The SDKs add these from the environment to any server's requests, and they may hold a gateway's key.
+        custom = environ.get("ANTHROPIC_CUSTOM_HEADERS" if endpoint.api == "messages" else "OPENAI_CUSTOM_HEADERS", "")
+        names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
+        headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], omit)
+    for name, written in endpoint.headers:
+        headers[name] = VARIABLE_IN_HEADER.sub(lambda found: _value(environ, found[1]), written)
+    return headers
+
+
+def _require_extra(endpoint: Endpoint) -> None:
+    try:
+        import_module(_EXTRAS[endpoint.client])
+    except ImportError:
+        message = f"{endpoint.name} needs a library that is not installed: pip install 'anthropic[{endpoint.client}]'"
+        raise Unanswered("provider_stopped", message) from None
+
+
+def _value(environ: Mapping[str, str], variable: str) -> str:
+    return environ.get(variable, "").strip()

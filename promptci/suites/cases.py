@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.case import Assertion, Case, Source
@@ -91,11 +92,10 @@ class Cases:
         variables: dict[str, Any],
         sources: tuple[Source, ...],
     ) -> list[Case]:
-        included = self._templates.included
-        included.clear()
-        targets = self._targets.of(recipe, variables)
-        if included:
-            sources += tuple(Source(path, path, 1, self._files.template(path)) for path in dict.fromkeys(included))
+        targets, found = self._targets.of(recipe, variables)
+        sources += found
+        if targets[0][0] is None and recipe.judge is None and recipe.models:
+            recipe = replace(recipe, judge=recipe.models[0])  # A program has no model that could judge it.
         return [
             Case(
                 suite=self._document.path,

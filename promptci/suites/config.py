@@ -1,43 +1,28 @@
 """`promptci.yaml`: defaults, the budget, providers and prices."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
 
-from promptci.errors import Invalid, UsageError
-from promptci.providers.endpoints import built_in_endpoints
+from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
 from promptci.request import Endpoint
+from promptci.suites.providers import PriceEntry, ProviderEntry, make_endpoint
 from promptci.suites.yaml_reader import Document
 from promptci.tree import Tree, read_text
 from promptci.values import Strict, Text, explain
 
 CONFIG_PATH = "promptci.yaml"
+_MISNAMED = "promptci.yml"
 
 
 class BudgetEntry(Strict):
     tokens: NonNegativeInt | None = None
+    """The most tokens that a run, or all the runs of a pull request, may spend."""
     usd: NonNegativeFloat | None = None
-
-
-class PriceEntry(Strict):
-    """Dollars for a million tokens."""
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-    cache_read: NonNegativeFloat | None = None
-    cache_write: NonNegativeFloat | None = None
-
-    def rates(self) -> Rates:
-        read, write = (self.input if rate is None else rate for rate in (self.cache_read, self.cache_write))
-        return Rates(self.input, self.output, read, write, write)
-
-
-class ProviderEntry(Strict):
-    api: Literal["chat", "responses", "messages"] | None = None
+    """The same in dollars."""
 
 
 class DriftEntry(Strict):
@@ -47,10 +32,14 @@ class DriftEntry(Strict):
 
 class ConfigFile(Strict):
     model: Text | None = None
+    """For suites that name none."""
     judge: Text | None = None
+    """For suites that name none. The default is the model under test."""
     budget: BudgetEntry | None = None
-    providers: dict[str, ProviderEntry] = {}
-    prices: dict[str, PriceEntry] = {}
+    providers: dict[str, ProviderEntry] | None = None
+    """Servers by name. A suite then writes `name/model`."""
+    prices: dict[str, PriceEntry] | None = None
+    """By model id, or by provider for all its models."""
     drift: DriftEntry | None = None
 
 
@@ -65,24 +54,50 @@ class Config(Struct, frozen=True, kw_only=True):
 
 
 def load_config(tree: Tree, environ: Mapping[str, str]) -> Config:
+    """Raises `UsageError`."""
     endpoints = built_in_endpoints(environ)
     if CONFIG_PATH not in tree.paths:
+        _refuse_unread(tree)
         return Config(endpoints=endpoints)
     document = Document(CONFIG_PATH, read_text(tree, CONFIG_PATH))
     try:
         file = ConfigFile.model_validate(document.data or {})
     except ValidationError as error:
         raise UsageError(*map(document.problem, explain(error, ConfigFile))) from None
-    for name, entry in file.providers.items():
-        if name not in endpoints:
-            raise UsageError(document.problem(Invalid(f"unknown provider `{name}`"), ("providers", name)))
-        endpoints[name] = replace(endpoints[name], api=entry.api or endpoints[name].api)
+
+    problems = []
+    providers = file.providers or {}
+    for name, entry in providers.items():
+        try:
+            endpoints[name] = make_endpoint(name, entry, endpoints.get(name))
+        except Invalid as fault:
+            # The line is not shown: the fault may be a key that was pasted into it.
+            place = document.locate(("providers", name, *fault.at))
+            problems.append(Problem(fault.message, fault.hint, Place(place.path, place.line, place.column)))
+    for key, model in () if problems else (("model", file.model), ("judge", file.judge)):
+        try:
+            if model is not None:
+                resolve_model(model, endpoints)
+        except Invalid as fault:
+            problems.append(document.problem(fault, (key,)))
+    if problems:
+        raise UsageError(*problems)
+    prices = {name: entry.price for name, entry in providers.items() if entry.price} | (file.prices or {})
     return Config(
         endpoints=endpoints,
         model=file.model,
         judge=file.judge,
         budget_tokens=file.budget.tokens if file.budget else None,
         budget_usd=file.budget.usd if file.budget else None,
-        prices={model: entry.rates() for model, entry in file.prices.items()},
+        prices={name: entry.rates() for name, entry in prices.items()},
         drift_baseline=file.drift.baseline if file.drift else None,
     )
+
+
+def _refuse_unread(tree: Tree) -> None:
+    """To pass over such a file would be to drop its budget without a word."""
+    if _MISNAMED in tree.paths:
+        raise UsageError(Problem("this file is not read", f"rename it to {CONFIG_PATH}", Place(_MISNAMED)))
+    if tree.commit is None and (tree.root / CONFIG_PATH).exists():
+        hint = "take it out of .gitignore: it names keys, and never holds one"
+        raise UsageError(Problem("git ignores this file, so CI would not see it", hint, Place(CONFIG_PATH)))

@@ -66,9 +66,9 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         for repeated, times in ((left, right), (right, left)):
-            if isinstance(repeated, str | list) and isinstance(times, int):
-                if len(repeated) * times > MAX_RENDERED_CHARACTERS:
-                    raise too_long()
+            repeats = isinstance(repeated, str | list) and isinstance(times, int)
+            if repeats and len(repeated) * times > MAX_RENDERED_CHARACTERS:
+                raise too_long()
         return super().call_binop(context, operator, left, right)
 
     def evaluate(self, expression: str, variables: Variables) -> Any:

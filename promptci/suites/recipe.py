@@ -15,25 +15,33 @@ from promptci.request import Model, Tool
 from promptci.suites.config import Config
 from promptci.suites.conversation import Conversation
 from promptci.suites.files import Files
-from promptci.suites.schema import DEFAULT_MAX_TOKENS, Settings, ToolEntry
+from promptci.suites.schema import Settings, ToolEntry
 from promptci.suites.templates import Render, Templates
+from promptci.targets.command import Program, find_program
+from promptci.targets.worker import Function
+from promptci.targets.workspace import Workspace
 from promptci.values import typed, under, validate
 
 Changes = dict[str, Any]
 Locate = Callable[[KeyPath], tuple[str, int]]
 """The file and line of a key of the settings."""
 
-_PROMPT_KEYS = ("prompt", "prompt_file", "messages")
+_PROMPT_KEYS = ("prompt", "prompt_file", "messages", "prompt_function", "command")
+_DECIDED_BY_A_PROGRAM = (
+    *("system", "system_file", "images", "tools", "tool_choice", "output_schema"),
+    *("models", "temperature", "params"),
+)
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
-    ask: Render | Conversation | None = None
+    ask: Render | Conversation | Function | Program | None = None
+    watch: tuple[str, ...] | None = None
     system: Render | None = None
     images: list[str] = []
     tools: tuple[Tool, ...] = ()
     tool_choice: str | None = None
     output_schema: dict[str, Any] | None = None
-    max_tokens: int = DEFAULT_MAX_TOKENS
+    max_tokens: int | None = None
     params: dict[str, Any] = {}
     models: tuple[Model, ...] = ()
     judge: Model | None = None
@@ -44,12 +52,16 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class Recipes:
-    def __init__(self, files: Files, templates: Templates, config: Config, forced_model: str | None) -> None:
+    def __init__(
+        self, workspace: Workspace, files: Files, templates: Templates, config: Config, forced_model: str | None
+    ) -> None:
+        self._workspace = workspace
         self._files = files
         self._templates = templates
         self._config = config
         self._forced_model = forced_model
         self.resolve = cache(lambda model_id: resolve_model(model_id, config.endpoints))
+        self._find_program = cache(lambda command, watch: find_program(workspace, files.suite, command, watch))
 
     def defaults(self) -> Recipe:
         model, judge = self._forced_model or self._config.model, self._config.judge
@@ -58,7 +70,8 @@ class Recipes:
     def extend(self, recipe: Recipe, own: Settings, locate: Locate) -> tuple[Recipe, list[Invalid]]:
         """The recipe with `own` laid over it, and the faults in `own`."""
         faults = []
-        for part in (self._system, self._ask, self._tools, self._schema, self._request, self._models, self._grading):
+        parts = (self._system, self._ask, self._program, self._tools, self._schema, self._request)
+        for part in (*parts, self._models, self._grading):
             try:
                 changes = part(recipe, own, locate)
             except Invalid as fault:
@@ -80,9 +93,25 @@ class Recipes:
             with under("messages"):
                 changes["ask"] = Conversation(own.messages, self._templates, self._files)
             changes["source"] = Source("prompt", *locate(("messages",)), "\n".join(_lines(own.messages)))
-        elif key:
+        elif own.prompt_function is not None:
+            with under("prompt_function"):
+                changes["ask"] = self._workspace.function(self._files.suite, own.prompt_function)
+        elif key in ("prompt", "prompt_file"):
             changes["ask"], changes["source"] = self._template(own, key, locate)
         return changes
+
+    def _program(self, recipe: Recipe, own: Settings, locate: Locate) -> Changes:
+        inherited = recipe.ask.arguments if isinstance(recipe.ask, Program) else None
+        command = inherited if own.command is None else tuple(own.command)
+        if command is None:
+            if own.watch is not None:
+                raise Invalid("`watch` is set, and there is no `command`", "remove it", ("watch",))
+            return {}
+        if key := next((key for key in _DECIDED_BY_A_PROGRAM if getattr(own, key) is not None), None):
+            raise Invalid(f"`{key}` has no effect on a `command`", "remove it: the program decides that", (key,))
+        watch = recipe.watch if own.watch is None else tuple(own.watch)
+        program = self._find_program(command, watch)
+        return {"ask": program, "watch": watch, "source": program.source}
 
     def _template(self, own: Settings, key: str, locate: Locate) -> tuple[Render, Source]:
         role = key.removesuffix("_file")

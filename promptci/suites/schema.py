@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from promptci.values import JsonObject, Strict, Text, typed
 
@@ -79,6 +79,12 @@ class Settings(Strict):
     """A file that holds the prompt. Paths are relative to the suite."""
     messages: list[Any] | None = Field(None, min_length=1)
     """A conversation, in place of `prompt`."""
+    prompt_function: Text | None = None
+    """`file.py:name`: a function that is given the vars and returns the prompt."""
+    command: list[Text] | None = None
+    """A program and its arguments. It is given the vars as JSON, and prints the answer."""
+    watch: Texts | None = None
+    """Globs for the files that can affect the `command`. The default is every file."""
     system: Text | None = None
     """The system prompt, as a template."""
     system_file: Text | None = None
@@ -115,6 +121,13 @@ class Settings(Strict):
     """Variables whose value is the text of a file."""
     checks: list[Any] | None = Field(None, alias="assert")
     """The checks. A suite's are added to every test."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _no_shell(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            raise ValueError("there is no shell, so write it as a list: `command: [python, app.py]`")
+        return written
 
 
 class TestEntry(Settings):

@@ -25,7 +25,6 @@ from promptci.suites.schema import SuiteFile, TestEntry
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates, mentioned_variables
 from promptci.suites.yaml_reader import Document
-from promptci.targets.prompt import PromptTarget
 from promptci.targets.workspace import Workspace
 from promptci.tree import Tree
 from promptci.values import explain
@@ -55,7 +54,7 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
     findings = Findings(document)
     suite = _validate(document, findings)
     templates = Templates(path, files.template)
-    recipes = Recipes(files, templates, config, overrides.model)
+    recipes = Recipes(workspace, files, templates, config, overrides.model)
     assertions = Assertions(
         templates, lambda subject: Setup(workspace, path, subject, recipes.resolve, overrides.update_snapshots)
     )
@@ -75,7 +74,7 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
     # A contract is about the code as it will be, so the base's are not needed.
     contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
     findings.raise_any()
-    settled = assertions.self_contained and all(type(case.target) is PromptTarget for case in cases)
+    settled = assertions.self_contained and not targets.used_code
     return Suite(path, cases, contracts, list(findings.notices), files.inputs if settled else None)
 
 

@@ -35,7 +35,7 @@ class _Header(Struct, frozen=True):
 
 class Table:
     def __init__(self, path: str, text: str, wanted: Collection[str]) -> None:
-        """`wanted` holds the variables that the suite mentions. They tell the header from a title, and so the delimiter."""
+        """`wanted` holds the variables that the suite mentions. They show which row is the header."""
         csv.field_size_limit(MAX_FILE_BYTES)
         self._path = path
         self._text = text
