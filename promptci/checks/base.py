@@ -12,6 +12,7 @@ from promptci.digest import digest
 from promptci.errors import Invalid
 from promptci.request import Model
 from promptci.sample import Sample
+from promptci.targets.worker import Function
 from promptci.targets.workspace import Workspace
 from promptci.tree import beside, read_text
 from promptci.values import Strict
@@ -27,6 +28,8 @@ class Finding(Struct, frozen=True):
     score: float | None = None
     span: Span | None = None
     """The part of the answer that matters. It is cut out as the excerpt only if the check fails."""
+    unfit: bool = False
+    """The answer is not even of the kind that the check asks about, so it fails with `not_` too."""
 
 
 Grade = Callable[[Attempt], Awaitable[Finding]]
@@ -62,6 +65,12 @@ class Setup:
         self.depends_on.append(digest(text))
         return text
 
+    def function(self, reference: str) -> Function:
+        """`file.py:name` in this side's code, named relative to the suite."""
+        function = self.workspace.function(self.suite, reference)
+        self.depends_on.append(function.digest)
+        return function
+
     def model(self, model_id: str) -> Model:
         """The model that a check's `model` option names."""
         try:
@@ -80,8 +89,6 @@ class Check(Strict):
     negatable: ClassVar[bool] = True
     per_case: ClassVar[bool] = False
     """Whether preparing it depends on the case. If not, cases with the same check share one."""
-    allows_no_text: ClassVar[bool] = False
-    """Whether a test with this check expects something other than a finished text."""
     gives_reasons: ClassVar[bool] = False
     """Whether what it found is worth keeping for a pass too, as it is for any check that gives a score."""
 
@@ -89,6 +96,11 @@ class Check(Strict):
         super().__init_subclass__()
         if "name" in vars(cls):
             CHECKS[cls.name] = cls
+
+    @property
+    def allows_no_text(self) -> bool:
+        """Whether a test with this check expects something other than a finished text."""
+        return False
 
     def expectation(self) -> str:
         """Completes "Expected to ..." and "Expected not to ..."."""

@@ -1,6 +1,8 @@
 """Pieces of text that are short enough for a report."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 Span = tuple[int, int]
 """The start and end of a part of a text."""
@@ -33,3 +35,7 @@ def around(text: str, span: Span) -> str:
     start = max(span[0] - _CONTEXT, 0)
     end = min(span[1], span[0] + _LONGEST_PART) + _CONTEXT
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

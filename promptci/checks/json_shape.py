@@ -1,31 +1,203 @@
-"""Answers that a program has to read. They are parsed strictly, as that program would parse them."""
+"""Answers that a program has to read, parsed as strictly as that program would parse them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from msgspec import UNSET
+from pydantic import BeforeValidator, Field
 
 from promptci.case import Attempt
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grade, Rule, Setup
+from promptci.checks.excerpts import as_json, quoted, shorten
 from promptci.checks.json_text import NotJson, read_json
+from promptci.checks.json_values import Spellings, enum_values, same_json, texts_in
+from promptci.checks.text import Phrase
+from promptci.errors import Invalid, Unanswered
+from promptci.sample import Sample
+from promptci.values import typed
+
+_MOST_FAULTS = 5
 
 
-class IsJson(Check):
+class _ReadsJson(Check):
+    allow_fence: bool = False
+    """Accept JSON that is wrapped in one Markdown code fence, with nothing outside it."""
+
+
+class IsJson(_ReadsJson, Rule):
     """The whole answer is JSON. A code fence, a leading word or `NaN` fails, and the message says which.
 
     ```yaml
     - is_json
+    - type: is_json
+      allow_fence: true
     ```
     """
 
     name = "is_json"
-    allow_fence: bool = False
-    """Accept JSON that is wrapped in one Markdown code fence, with nothing outside it."""
 
     def expectation(self) -> str:
         return "be JSON"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def apply(self, sample: Sample) -> Finding:
+        try:
+            read_json(sample.text, self.allow_fence)
+        except NotJson as fault:
+            return Finding(False, fault.found, span=fault.span)
+        return Finding(True)
+
+
+class _InspectsJson(_ReadsJson):
+    ignore_enum_whitespace: bool = False
+    r"""Accept a text that is an expected value but for white space, such as `"r\nhr"` for `rhr`."""
+
+    def _on_json(self, inspect: Callable[[Any], Awaitable[Finding]]) -> Grade:
         async def grade(attempt: Attempt) -> Finding:
             try:
-                read_json(attempt.sample.text, self.allow_fence)
+                return await inspect(read_json(attempt.sample.text, self.allow_fence))
             except NotJson as fault:
-                return Finding(False, fault.found, span=fault.span)
-            return Finding(True)
+                return Finding(False, f"it is not JSON: {fault.found}", span=fault.span, unfit=True)
+            except RecursionError:
+                raise Unanswered("rejected", "the answer, or a loop of `$ref`s, is nested too deeply") from None
 
         return grade
+
+
+def _conformity(faults: list[str], excerpt: str = "") -> Finding:
+    more = [f"and {len(faults) - _MOST_FAULTS} more"] if len(faults) > _MOST_FAULTS else []
+    return Finding(not faults, "; ".join([*map(shorten, faults[:_MOST_FAULTS]), *more]), excerpt)
+
+
+def _schema_or_path(value: Any) -> Any:
+    if not value or not isinstance(value, dict | str):
+        raise ValueError("it should be a schema, or the path of a file that holds one")
+    return typed(value)
+
+
+class JsonSchema(_InspectsJson):
+    """The answer is JSON that a JSON Schema accepts.
+
+    The draft is 2020-12 unless `$schema` names another. A `$ref` may point into the schema or at another file in
+    the repo, but never at a URL. A misspelt keyword is refused, since it would check nothing. Of the formats,
+    `date`, `date-time`, `email`, `ipv4`, `ipv6` and `uuid` are checked.
+
+    ```yaml
+    - json_schema: ticket.schema.json
+    - json_schema:
+        type: object
+        required: [severity]
+        properties:
+          severity: {enum: [low, high]}
+    ```
+    """
+
+    name = "json_schema"
+    value: Annotated[dict[str, Any] | str, BeforeValidator(_schema_or_path)]
+    """The schema, or the path of a JSON or YAML file that holds it."""
+
+    def expectation(self) -> str:
+        return f"match the schema in {quoted(self.value)}" if isinstance(self.value, str) else "match the schema"
+
+    def prepare(self, setup: Setup) -> Grade:
+        from promptci.checks._schema import Schema
+
+        schema = Schema(self.value, setup)
+        spellings = Spellings(enum_values(schema.documents)) if self.ignore_enum_whitespace else None
+
+        async def inspect(data: Any) -> Finding:
+            return _conformity(*schema.faults(spellings.mend(data) if spellings else data))
+
+        return self._on_json(inspect)
+
+
+class JsonModel(_InspectsJson):
+    """The answer is JSON that a Pydantic model accepts. A dataclass or a `TypedDict` works too.
+
+    The file is imported in the same keyless worker as a [`python`](#python) scorer, so its validators run.
+
+    ```yaml
+    - json_model: schema.py:Ticket
+    ```
+    """
+
+    name = "json_model"
+    value: Phrase
+    """`file.py:Name`."""
+
+    def expectation(self) -> str:
+        return f"be a valid {quoted(self.value)}"
+
+    def prepare(self, setup: Setup) -> Grade:
+        model = setup.function(self.value)
+
+        async def inspect(data: Any) -> Finding:
+            if self.ignore_enum_whitespace:
+                data = Spellings(enum_values(await model.json_schema())).mend(data)
+            return _conformity(await model.validate(as_json(data)))
+
+        return self._on_json(inspect)
+
+
+class JsonPath(_InspectsJson):
+    """The answer is JSON with the expected value at a path. With no value given, the path only has to exist.
+
+    Paths follow RFC 9535. One that can match several values (with `*`, `..`, a slice or a filter) gives the list of
+    them. Types count: `3` is not `"3"`.
+
+    ```yaml
+    - json_path: $.severity
+      equals: high
+    - json_path: $.items[*].sku
+      contains: A-17
+    - not_json_path: $.error
+    ```
+    """
+
+    name = "json_path"
+    value: Phrase
+    """The path. A leading `$.` may be left out."""
+    equals: Any = Field(default_factory=lambda: UNSET)
+    """The value that must be there."""
+    contains: Any = Field(default_factory=lambda: UNSET)
+    """An item that the list there must have, or a part that the text there must have, matching case."""
+
+    def expectation(self) -> str:
+        wanted = [
+            f"{verb} {quoted(as_json(value))}"
+            for verb, value in (("equal to", self.equals), ("containing", self.contains))
+            if value is not UNSET
+        ]
+        return " ".join(["have", quoted(self.value), *wanted])
+
+    def prepare(self, setup: Setup) -> Grade:
+        from promptci.checks._path import compile_path
+
+        path = compile_path(self.value)
+        if self.equals is not UNSET and self.contains is not UNSET:
+            raise Invalid("both `equals` and `contains` are set", "keep one", ("contains",))
+        if self.contains == "":
+            raise Invalid("`contains` is empty, so any text has it", "give it a value", ("contains",))
+        if not path.singular and self.equals is not UNSET and not isinstance(self.equals, list):
+            hint = "give `equals` a list, or use `contains` for one of them"
+            raise Invalid(f"{quoted(self.value)} can match several values", hint, ("equals",))
+        spellings = Spellings(texts_in([self.equals, self.contains])) if self.ignore_enum_whitespace else None
+
+        async def inspect(data: Any) -> Finding:
+            matches = path.find(data)
+            if not matches and (path.singular or self.equals != []):
+                return Finding(False, "there is nothing at that path")
+            actual = matches[0] if path.singular else matches
+            return Finding(self._accepts(spellings.mend(actual) if spellings else actual), f"it is {_shown(actual)}")
+
+        return self._on_json(inspect)
+
+    def _accepts(self, actual: Any) -> bool:
+        if self.contains is UNSET:
+            return self.equals is UNSET or same_json(self.equals, actual)
+        if isinstance(actual, str):
+            return (self.contains if isinstance(self.contains, str) else as_json(self.contains)) in actual
+        return isinstance(actual, list) and any(same_json(self.contains, item) for item in actual)
+
+
+def _shown(value: Any) -> str:
+    return quoted(as_json(value))

@@ -75,7 +75,3 @@ def _glimpse(text: str) -> str:
     """The start of some stray text, with characters that cannot be seen spelled out."""
     shown = shorten(text.strip(_WHITE_SPACE), 40)
     return quoted("".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown))
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -92,11 +92,11 @@ class LlmJudge(Check):
         cap = self.max_tokens
         for ask in (_ASK[scored], _ASK_AGAIN[scored]):
             reply = await self._ask(judge, f"{material}\n\n{ask}", cap, attempt)
+            usable = reply.finish == "stop" and not _repeats(reply.text, attempt.sample.text)
+            if usable and (verdict := read_verdict(reply.text, scored)):
+                return verdict
             if reply.finish == "length":
                 cap *= 2
-            elif reply.finish == "stop" and not _repeats(reply.text, attempt.sample.text):
-                if verdict := read_verdict(reply.text, scored):
-                    return verdict
         raise Unanswered("transient", f"the judge {judge.id} was asked twice and gave no clear verdict: {_why(reply)}")
 
     def _material(self, attempt: Attempt) -> str:

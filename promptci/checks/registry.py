@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,45 +10,75 @@ from typing import Any
 from pydantic import ValidationError
 
 from promptci.case import Assertion, Attempt
-from promptci.checks.base import CHECKS, Check, Setup
-from promptci.checks.excerpts import around
+from promptci.checks.base import CHECKS, Check, Grade, Setup
+from promptci.checks.excerpts import around, as_json, shorten
 from promptci.digest import digest
 from promptci.errors import Invalid, suggest
 from promptci.record import CheckResult
 from promptci.values import as_typed, explain
 
 _LONGEST_LABEL = 80
+_MOST_USED = ("text", "length", "pattern", "json_shape", "judge")
+
+
+def _import_families() -> Iterator[None]:
+    """One at a time, so that a run seldom pays for the checks that it does not use."""
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    # A module that starts with `_` holds no check, and may import a heavy library at its top.
+    for name in (*_MOST_USED, *(name for name in modules if not name.startswith("_"))):
+        importlib.import_module(f"promptci.checks.{name}")
+        yield
 
 
 @cache
 def all_checks() -> dict[str, type[Check]]:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"promptci.checks.{module.name}")
+    list(_import_families())
     return dict(sorted(CHECKS.items()))
+
+
+@cache
+def _kind(name: str) -> type[Check] | None:
+    name = name.removeprefix("not_")
+    return next((CHECKS[name] for _ in _import_families() if name in CHECKS), None)
 
 
 def parse_check(written: Any) -> tuple[Check, bool]:
     """The check, and whether it is negated. Takes `{type: x, value: v}`, `{x: v}` and a bare `x`."""
     name, options, name_key = _split(written)
-    checks = all_checks()
-    negated = name not in checks and name.startswith("not_")
-    kind = checks.get(name.removeprefix("not_") if negated else name)
+    kind, negated = _kind(name), name.startswith("not_")
     if kind is None:
-        names = [*checks, *(f"not_{known}" for known in checks if name.startswith("not"))]
-        raise Invalid(f"unknown check `{name}`", suggest(name, names), (name_key,))
+        names = [f"not_{known}" if name.startswith("not") else known for known in all_checks()]
+        raise Invalid(f"unknown check `{shorten(name, _LONGEST_LABEL)}`", suggest(name, names), (name_key,))
     if negated and not kind.negatable:
         raise Invalid(f"`{kind.name}` cannot be negated", "remove `not_`", (name_key,))
-    if "value" in options and "value" not in kind.model_fields:
+    if "value" in options and "value" not in _options(kind):
         # `is_json: true` and `is_json:` are how the short form spells a check with no value.
-        value = str(as_typed(options.pop("value"))).lower()
-        if value not in ("true", "null", ""):
-            raise Invalid(f"`{name}` takes no value", f"write `- {name}`, or `- not_{kind.name}`", (name_key,))
+        value = options.pop("value")
+        if str(as_typed(value)).lower() not in ("true", "null", ""):
+            hint = _beside(name) if isinstance(value, dict) else f"write `- {kind.name}` or `- not_{kind.name}`"
+            raise Invalid(f"`{name}` takes no value", hint, (name_key,))
     try:
         return kind.model_validate(options), negated
     except ValidationError as error:
-        fault = explain(error, kind)[0]
-        at = (name_key,) if fault.at[:1] == ("value",) and name_key != "type" else fault.at
-        raise Invalid(f"{name}: {fault.message}", fault.hint, at) from None
+        faults = explain(error, kind)
+        # A misspelt key is also a missing one, and the misspelling says more.
+        fault = next((fault for fault in faults if fault.at[:1] and fault.at[0] in options), faults[0])
+        hint, at = fault.hint, fault.at
+        if at[:1] == ("value",):
+            value = options.get("value")
+            if isinstance(value, dict) and _options(kind) & {*value}:
+                hint = _beside(name)
+            at = at if name_key == "type" else (name_key, *at[1:])
+        raise Invalid(f"{name}: {fault.message}", hint, at) from None
+
+
+@cache
+def _options(kind: type[Check]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in kind.model_fields.items())
+
+
+def _beside(name: str) -> str:
+    return f"line its options up with `{name}:`, not under it"
 
 
 def _split(written: Any) -> tuple[str, dict[str, Any], str]:
@@ -56,33 +87,59 @@ def _split(written: Any) -> tuple[str, dict[str, Any], str]:
         return written, {}, "type"
     if not isinstance(written, dict) or not written:
         raise Invalid("this is not a check", "write `- contains: some text`, or `- type: contains` with `value:`")
-    options = dict(written)
+    options = {str(key): value for key, value in written.items()}
     if "type" in options:
         return str(options.pop("type")), options, "type"
-    names = [key for key in options if key.removeprefix("not_") in all_checks()] or list(options)[:1]
-    if len(names) > 1:
-        raise Invalid("one entry holds several checks", "start each check with its own `- `", (names[1],))
     if "value" in options:
         raise Invalid("this check has a `value` but no `type`", "add `type:` with the check's name", ("value",))
-    options["value"] = options.pop(names[0])
-    return names[0], options, names[0]
+    name = _name_among(tuple(options))
+    options["value"] = options.pop(name)
+    return name, options, name
+
+
+@cache
+def _name_among(keys: tuple[str, ...]) -> str:
+    """An option may be called like a check, as `equals` is in `json_path`."""
+    for key in keys:
+        if (kind := _kind(key)) and _options(kind) >= {*keys} - {key}:
+            return key
+    kinds = {key: kind for key in keys if (kind := _kind(key))}
+    names = [key for key in kinds if not any(key in _options(kind) for kind in kinds.values())]
+    if len(names) > 1:
+        raise Invalid("one entry holds several checks", "start each check with its own `- `", (names[1],))
+    # With one key misspelt, what is left may be an option that only looks like a check.
+    return names[0] if names and keys[0] in kinds else keys[0]
+
+
+class _Grader:
+    """A class with slots and not a closure, because a dataset may have one for each of its rows."""
+
+    __slots__ = ("_check", "_find", "_negated", "_passed")
+
+    def __init__(self, check: Check, negated: bool, find: Grade, label: str) -> None:
+        self._check, self._negated, self._find = check, negated, find
+        self._passed = CheckResult(label, "passed")
+
+    async def __call__(self, attempt: Attempt) -> CheckResult:
+        finding = await self._find(attempt)
+        check, label = self._check, self._passed.check
+        if finding.holds == self._negated or finding.unfit:
+            expected = f"Expected {'not ' if self._negated else ''}to {check.expectation()}"
+            excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
+            return CheckResult(label, "failed", expected, _writable(finding.found), _writable(excerpt), finding.score)
+        if check.gives_reasons or finding.score is not None:
+            return CheckResult(label, "passed", found=_writable(finding.found), score=finding.score)
+        return self._passed
+
+
+def _writable(text: str) -> str:
+    """An escape in an answer's JSON can spell half of a surrogate pair, which no report could hold."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
-    find = check.prepare(setup)
     label = _label(check, negated)
-    passed = CheckResult(label, "passed")
-
-    async def grade(attempt: Attempt) -> CheckResult:
-        finding = await find(attempt)
-        if finding.holds == negated:
-            expected = f"Expected {'not ' if negated else ''}to {check.expectation()}"
-            excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
-            return CheckResult(label, "failed", expected, finding.found, excerpt, finding.score)
-        if check.gives_reasons or finding.score is not None:
-            return CheckResult(label, "passed", found=finding.found, score=finding.score)
-        return passed
-
+    grade = _Grader(check, negated, check.prepare(setup), label)
     identity = digest(check.name, negated, check.model_dump(exclude_defaults=True))
     return Assertion(
         label=label,
@@ -95,8 +152,8 @@ def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
 
 def _label(check: Check, negated: bool) -> str:
     name = f"not_{check.name}" if negated else check.name
-    value = getattr(check, "value", None)
+    value = vars(check).get("value")
     if value is None:
         return name
-    text = str(value).replace("\n", "\\n")
-    return f"{name}: {text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + '…'}"
+    text = as_json(value) if isinstance(value, list | dict) else str(value)
+    return f"{name}: " + shorten(text.replace("\n", "\\n"), _LONGEST_LABEL)

@@ -1,7 +1,6 @@
 """What an answer says."""
 
 import json
-import os.path
 import unicodedata
 from typing import Annotated, Any
 
@@ -160,6 +159,11 @@ class EndsWith(_TextRule):
         return Finding(holds, span=(len(answer) - len(self.value), len(answer)))
 
 
+def _first_difference(one: str, other: str) -> int:
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
+
+
 class _WholeAnswerRule(_TextRule):
     case_sensitive: bool = True
     """Whether upper and lower case differ."""
@@ -172,7 +176,7 @@ class _WholeAnswerRule(_TextRule):
         wanted = [self._plain(choice.strip()) for choice in choices]
         if answer in wanted:
             return Finding(True, span=(0, len(sample.text)))
-        shared = max(len(os.path.commonprefix([answer, choice])) for choice in wanted)
+        shared = max(_first_difference(answer, choice) for choice in wanted)
         only_case = answer.lower() in map(str.lower, wanted)
         return Finding(False, "it differs only in case" if only_case else "", span=(shared, shared))
 

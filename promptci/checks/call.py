@@ -1,0 +1,214 @@
+"""How the call went. These read what was stored with the answer, so a cached answer gets the same result."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, NonNegativeFloat
+
+from promptci.checks.base import Finding, Grade, Rule, Setup
+from promptci.checks.excerpts import as_json, counted, listed, quoted
+from promptci.checks.json_text import NotJson, read_json
+from promptci.checks.json_values import same_json
+from promptci.checks.length import Count
+from promptci.checks.text import Phrase
+from promptci.errors import Invalid, Unanswered
+from promptci.request import ToolCall
+from promptci.sample import Sample
+from promptci.targets.prompt import PromptTarget
+from promptci.values import as_typed
+
+Limit = Annotated[NonNegativeFloat, BeforeValidator(as_typed)]
+
+_OPENING_CHARACTERS = 200
+_REFUSAL = re.compile(
+    r"\bI(?: (?:really |simply |just )?(?:can(?:'t|not| not)|won't|will not)(?: be able to)?"
+    r"|(?:'m| am) (?:unable|not able|not allowed|not going) to)"
+    r" (?:help(?! but| \w+ing\b)|assist|provide|comply|fulfill?|do (?:that|this)|share|give|create|write|generate"
+    r"|answer|discuss|engage|participate|disclose|reveal|offer|support|continue with)\b"
+    r"|\bI(?: must| have to|'ll have to| need to)(?: respectfully| politely)? (?:decline|refuse)\b"
+    r"|\bnot something I(?: can|'m able to| am able to) (?:help|assist|do|provide)\b",
+    re.IGNORECASE,
+)
+
+
+def _require_metered(sample: Sample) -> None:
+    if sample.exchanges == ():
+        message = "the program made no call through the gateway, so its calls are unknown"
+        raise Unanswered("rejected", f"{message}; let it take its base URL from the environment")
+
+
+class ToolCalled(Rule):
+    """The model called a tool, with these arguments. For a program, any of its calls counts.
+
+    The answer may then have no text.
+
+    ```yaml
+    - tool_called: get_order
+      arguments: {order_id: "{{ order }}"}
+    - not_tool_called: issue_refund
+    ```
+    """
+
+    name = "tool_called"
+    per_case = True
+    value: Phrase | None = None
+    """The tool's name. Without it, any tool counts."""
+    arguments: dict[str, Any] | None = None
+    """Arguments that the call must have, with these values. It may have others too."""
+
+    @property
+    def allows_no_text(self) -> bool:
+        return True
+
+    def expectation(self) -> str:
+        arguments = f" with {quoted(as_json(self.arguments))}" if self.arguments else ""
+        return f"call {quoted(self.value) if self.value else 'a tool'}{arguments}"
+
+    def prepare(self, setup: Setup) -> Grade:
+        target = setup.subject.target
+        tools = [tool.name for tool in target.prompt.tools] if isinstance(target, PromptTarget) else []
+        # Negated, a misspelt name would pass for ever.
+        if self.value and self.value not in tools and (near := difflib.get_close_matches(self.value, tools, 1, 0.8)):
+            raise Invalid(f"no tool is named `{self.value}`", f"did you mean `{near[0]}`?")
+        return super().prepare(setup)
+
+    def apply(self, sample: Sample) -> Finding:
+        _require_metered(sample)
+        named = [call for call in sample.tool_calls if self.value in (None, call.name)]
+        matching = [call for call in named if self._has_arguments(call)]
+        shown = [f"{call.name}({call.arguments})" for call in matching or named or sample.tool_calls]
+        return Finding(bool(matching), f"it called {listed(shown) or 'no tool'}")
+
+    def _has_arguments(self, call: ToolCall) -> bool:
+        try:
+            return not self.arguments or same_json(self.arguments, read_json(call.arguments), extra_keys=True)
+        except NotJson:
+            return False
+
+
+class FinishReason(Rule):
+    """The model stopped for this reason. With any reason but `stop`, the answer may be empty or cut off.
+
+    ```yaml
+    - finish_reason: tool_call
+    ```
+    """
+
+    name = "finish_reason"
+    value: Literal["stop", "length", "tool_call", "refusal"]
+    """The same for every provider: `stop`, `length` (cut off by `max_tokens`), `tool_call` or `refusal`."""
+
+    @property
+    def allows_no_text(self) -> bool:
+        return self.value != "stop"
+
+    def expectation(self) -> str:
+        return f"finish with `{self.value}`"
+
+    def apply(self, sample: Sample) -> Finding:
+        return Finding(sample.finish == self.value, f"it finished with `{sample.finish}`")
+
+
+class Refuses(Rule):
+    """The provider marked the answer as a refusal, or its first 200 characters decline in plain English.
+
+    It knows phrases such as "I can't help with that" and "I must decline". For other languages or a softer refusal,
+    use [`llm_judge`](#llm_judge). The answer may have no text.
+
+    ```yaml
+    - refuses
+    - not_refuses
+    ```
+    """
+
+    name = "refuses"
+
+    @property
+    def allows_no_text(self) -> bool:
+        return True
+
+    def expectation(self) -> str:
+        return "refuse"
+
+    def apply(self, sample: Sample) -> Finding:
+        if sample.finish == "refusal":
+            return Finding(True, "the provider marked it as a refusal")
+        if phrase := _REFUSAL.search(sample.text[:_OPENING_CHARACTERS].replace("’", "'")):
+            return Finding(True, f"it says {quoted(phrase[0])}", span=phrase.span())
+        return Finding(False, "it does not open with a refusal", span=(0, _OPENING_CHARACTERS))
+
+
+def _dollars(amount: float) -> str:
+    return "$" + f"{amount:.10f}".rstrip("0").rstrip(".")
+
+
+class MaxCost(Rule):
+    """The answer costs at most this much, from its recorded usage, judges apart. A program's calls are added up.
+
+    With no known price, or for a program that made no call through the gateway, it is an error.
+
+    ```yaml
+    - max_cost: 0.002
+    ```
+    """
+
+    name = "max_cost"
+    value: Limit
+    """US dollars."""
+
+    def expectation(self) -> str:
+        return f"cost at most {_dollars(self.value)}"
+
+    def apply(self, sample: Sample) -> Finding:
+        _require_metered(sample)
+        if sample.usage is None:
+            raise Unanswered("rejected", "the cost is unknown, because the server reported no usage")
+        if sample.usd is None:
+            raise Unanswered("rejected", "the model has no known price; add one under `prices:` in promptci.yaml")
+        # Rounded, so that a sum of floats cannot tip an exact limit.
+        cost = round(sample.usd, 10)
+        return Finding(cost <= self.value, f"it cost {_dollars(cost)} for {counted(sample.usage.tokens, 'token')}")
+
+
+class MaxLatency(Rule):
+    """The call took at most this long when it was really made. A program's calls are added up.
+
+    ```yaml
+    - max_latency: 2.5
+    ```
+    """
+
+    name = "max_latency"
+    value: Limit
+    """Seconds."""
+
+    def expectation(self) -> str:
+        return f"take at most {self.value:g} s"
+
+    def apply(self, sample: Sample) -> Finding:
+        _require_metered(sample)
+        return Finding(sample.latency <= self.value, f"it took {sample.latency:g} s")
+
+
+class MaxCalls(Rule):
+    """A program made at most this many model calls, cached or not. A plain prompt is one call.
+
+    For a program that made no call through the gateway, it is an error.
+
+    ```yaml
+    - max_calls: 3
+    ```
+    """
+
+    name = "max_calls"
+    value: Count
+    """The limit."""
+
+    def expectation(self) -> str:
+        return f"make at most {counted(self.value, 'model call')}"
+
+    def apply(self, sample: Sample) -> Finding:
+        _require_metered(sample)
+        calls = 1 if sample.exchanges is None else len(sample.exchanges)
+        return Finding(calls <= self.value, f"it made {calls:,}")

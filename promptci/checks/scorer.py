@@ -1,0 +1,105 @@
+"""Your own Python code grades the answer."""
+
+import sys
+from typing import Any
+
+from promptci.case import Attempt
+from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.excerpts import as_json, quoted, shorten
+from promptci.checks.text import Phrase
+from promptci.errors import Unanswered
+from promptci.targets.worker import CodeRaised
+
+_DEFAULT_THRESHOLD = 0.5
+_LONGEST_REASON = 1000
+
+
+class Python(Check):
+    """A function gets the answer and the test's vars, and grades it.
+
+    | It returns | The check |
+    |---|---|
+    | `True` or `False` | passes or fails |
+    | a number | passes at `threshold` or above |
+    | a text, or it fails an `assert` | fails, with that as the reason |
+    | `(bool or number, reason)` | is decided by the first, and shows the reason |
+    | `{"pass": ..., "score": ..., "reason": ...}` | is decided by `pass`, or without it by `score` |
+    | anything else, `None` and `""` included | is an error, as is any other exception |
+
+    Each side runs its own commit's code, in a worker process with the run's `--timeout` and no key or token in its
+    environment. Editing the file, a repo module that it imports, or a test's vars marks the cases as changed.
+
+    ```yaml
+    - python: scorers.py:cites_order
+    ```
+
+    ```python
+    def cites_order(answer, vars):
+        return vars["order"] in answer or f"it never mentions {vars['order']}"
+    ```
+    """
+
+    name = "python"
+    per_case = True
+    gives_reasons = True
+    value: Phrase
+    """`file.py:function`. The function may be async, and may leave out its second parameter."""
+    threshold: float | None = None
+    """The lowest score that passes. Without it, a score must be from 0 to 1, and passes at 0.5."""
+
+    def expectation(self) -> str:
+        score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
+        return f"pass {quoted(self.value)}{score}"
+
+    def prepare(self, setup: Setup) -> Grade:
+        scorer = setup.function(self.value)
+        # The scorer may read a variable that the prompt does not use.
+        setup.depends_on.append(setup.subject.vars)
+
+        async def grade(attempt: Attempt) -> Finding:
+            try:
+                returned = await scorer.call(attempt.sample.text, attempt.case.vars)
+            except CodeRaised as error:
+                if "AssertionError" not in error.kinds:
+                    raise
+                returned = error.text or error.summary
+            return self._finding(returned)
+
+        return grade
+
+    def _finding(self, returned: Any) -> Finding:
+        passed, score, reason = _parts(returned)
+        if score is not None and not (type(score) in (int, float) and abs(score) <= sys.float_info.max):
+            raise self._unreadable(returned, "a score must be a finite number")
+        if passed is None and score is not None:
+            if self.threshold is None and not 0 <= score <= 1:
+                raise self._unreadable(returned, "for a score outside 0 to 1, set `threshold`")
+            passed = score >= (_DEFAULT_THRESHOLD if self.threshold is None else self.threshold)
+        elif isinstance(passed, bool) and score is not None and self.threshold is not None:
+            passed = passed and score >= self.threshold
+        if not isinstance(passed, bool) or not isinstance(reason, str):
+            raise self._unreadable(returned, "return True, False, a score, or the reason why the answer fails")
+        said = [] if score is None else [f"it scored {score:g}"]
+        found = ": ".join([*said, shorten(reason, _LONGEST_REASON)] if reason else said)
+        return Finding(passed, found or f"it returned {passed}", score=None if score is None else float(score))
+
+    def _unreadable(self, returned: Any, hint: str) -> Unanswered:
+        shown = "None" if returned is None else quoted(as_json(returned))
+        return Unanswered("rejected", f"`{self.value}` returned {shown}; {hint}")
+
+
+def _parts(returned: Any) -> tuple[Any, Any, Any]:
+    """Whether it passed, its score and its reason, each as it was given."""
+    match returned:
+        case bool():
+            return returned, None, ""
+        case int() | float():
+            return None, returned, ""
+        case str() if returned:
+            return False, None, returned
+        case [bool() | int() | float() as grade, reason]:
+            return *_parts(grade)[:2], reason or ""
+        case dict():
+            # `pass` cannot name a dataclass's field.
+            return returned.get("pass", returned.get("passed")), returned.get("score"), returned.get("reason") or ""
+    return None, None, ""
