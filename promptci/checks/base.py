@@ -89,6 +89,8 @@ class Check(Strict):
     negatable: ClassVar[bool] = True
     per_case: ClassVar[bool] = False
     """Whether preparing it depends on the case. If not, cases with the same check share one."""
+    reads_answer: ClassVar[bool] = True
+    """Whether its result depends on the answer. If not, it needs no call."""
     gives_reasons: ClassVar[bool] = False
     """Whether what it found is worth keeping for a pass too, as it is for any check that gives a score."""
 

@@ -71,7 +71,7 @@ class LlmJudge(Check):
         model = setup.model(self.model) if self.model else None
         size = _FRAME_TOKENS + text_bound((self.value + (self.reference or "")).encode())
         call = SideCall(model, size, self.max_tokens)
-        setup.side_calls += [call, SideCall(model, size, 2 * self.max_tokens)]
+        setup.side_calls += [call, SideCall(model, size, 2 * self.max_tokens, second_try=True)]
 
         async def grade(attempt: Attempt) -> Finding:
             judge = attempt.case.model_for(call)

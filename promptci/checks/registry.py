@@ -147,6 +147,7 @@ def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
         digest=digest(identity, setup.depends_on) if setup.depends_on else identity,
         grade=grade,
         side_calls=tuple(setup.side_calls),
+        reads_answer=check.reads_answer,
     )
 
 
