@@ -1,6 +1,7 @@
 """Answers that a program has to read, parsed as strictly as that program would parse them."""
 
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import UNSET
@@ -14,6 +15,7 @@ from promptci.checks.json_values import Spellings, enum_values, same_json, texts
 from promptci.checks.text import Phrase
 from promptci.errors import Invalid, Unanswered
 from promptci.sample import Sample
+from promptci.targets.worker import CodeRaised, Function
 from promptci.values import typed
 
 _MOST_FAULTS = 5
@@ -129,13 +131,26 @@ class JsonModel(_InspectsJson):
 
     def prepare(self, setup: Setup) -> Grade:
         model = setup.function(self.value)
+        spellings = cache(lambda: Spellings(enum_values(model.json_schema_now())))
+        if setup.workspace.tree.commit is None:  # The base's code is not run until it is needed.
+            self._require_model(model)
 
         async def inspect(data: Any) -> Finding:
             if self.ignore_enum_whitespace:
-                data = Spellings(enum_values(await model.json_schema())).mend(data)
+                data = spellings().mend(data)
             return _conformity(await model.validate(as_json(data)))
 
         return self._on_json(inspect)
+
+    def _require_model(self, model: Function) -> None:
+        try:
+            model.json_schema_now()
+        except Unanswered as error:
+            # A model may validate well and yet have no schema, which only the enum values are read from.
+            only_schema = isinstance(error, CodeRaised) and "PydanticInvalidForJsonSchema" in error.kinds
+            if self.ignore_enum_whitespace or not only_schema:
+                hint = "name a Pydantic model, a dataclass or a TypedDict"
+                raise Invalid(f"`{self.value}` cannot be used as a model: {error.message}", hint) from None
 
 
 class JsonPath(_InspectsJson):

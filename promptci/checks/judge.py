@@ -11,7 +11,7 @@ from promptci.digest import digest
 from promptci.errors import Invalid, Unanswered
 from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request
-from promptci.request import Message, Model, Prompt
+from promptci.request import Message, Model, Prompt, Request
 from promptci.sample import Sample
 from promptci.values import JsonObject
 
@@ -61,7 +61,7 @@ class LlmJudge(Check):
     max_tokens: PositiveInt = 2048
     """The cap on the judge's reply, thinking included. After a reply that it cut off, the second try gets double."""
     params: JsonObject = {}
-    """Passed to the judge's provider as written. A built-in provider gets `temperature: 0` if the model takes it."""
+    """Passed as written to `model`. A built-in provider gets `temperature: 0` if the model takes it."""
 
     def expectation(self) -> str:
         score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
@@ -69,6 +69,10 @@ class LlmJudge(Check):
 
     def prepare(self, setup: Setup) -> Grade:
         model = setup.model(self.model) if self.model else None
+        if self.params:
+            if model is None:
+                raise Invalid("`params` suit one model, and none is named", "add `model:` beside them", ("params",))
+            self._request(model, "", self.max_tokens)
         size = _FRAME_TOKENS + text_bound((self.value + (self.reference or "")).encode())
         call = SideCall(model, size, self.max_tokens)
         setup.side_calls += [call, SideCall(model, size, 2 * self.max_tokens, second_try=True)]
@@ -91,7 +95,7 @@ class LlmJudge(Check):
         material = self._material(attempt)
         cap = self.max_tokens
         for ask in (_ASK[scored], _ASK_AGAIN[scored]):
-            reply = await self._ask(judge, f"{material}\n\n{ask}", cap, attempt)
+            reply = await attempt.calls.sample(self._request(judge, f"{material}\n\n{ask}", cap), attempt.index)
             usable = reply.finish == "stop" and not _repeats(reply.text, attempt.sample.text)
             if usable and (verdict := read_verdict(reply.text, scored)):
                 return verdict
@@ -112,15 +116,11 @@ class LlmJudge(Check):
         parts = [f"<{tag}-{mark}>\n{text}\n</{tag}-{mark}>" for tag, text in texts.items() if text is not None]
         return "\n\n".join([*parts, f"Rubric: {self.value.strip()}"])
 
-    async def _ask(self, judge: Model, text: str, cap: int, attempt: Attempt) -> Sample:
+    def _request(self, judge: Model, text: str, cap: int) -> Request:
         # Behind another endpoint, a model's name does not tell whether it would refuse a temperature.
         steady = {"temperature": 0} if judge.endpoint.built_in else {}
         prompt = Prompt(messages=(Message("user", text),), system=_SYSTEM, max_tokens=cap, params=steady | self.params)
-        try:
-            request = build_request(judge, prompt)
-        except Invalid as fault:
-            raise Unanswered("rejected", f"the judge cannot be asked: {fault.message}") from None
-        return await attempt.calls.sample(request, attempt.index)
+        return build_request(judge, prompt)
 
 
 def _repeats(reply: str, answer: str) -> bool:

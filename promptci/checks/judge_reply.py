@@ -8,7 +8,7 @@ from promptci.checks.excerpts import shorten
 
 _LONGEST_REASON = 500
 _THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
-_EMPHASIS = re.compile(r"\*+|^[#> \t-]+", re.MULTILINE)
+_EMPHASIS = re.compile(r"\*+|^[ \t]*+(?:[#>-]+ +)?", re.MULTILINE)
 _GRADE = r"(?P<grade>yes|no|\d*\.?\d+(?: ?/ ?\d+)?)"
 _LABEL = r"(?:final )?(?:verdict|score) ?:\s*+"
 _LABELLED = re.compile(_LABEL + _GRADE + r"\b", re.IGNORECASE)

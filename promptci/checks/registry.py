@@ -1,5 +1,6 @@
 """From a check as a user wrote it to an assertion that can run. Negation happens here alone."""
 
+import difflib
 import importlib
 import pkgutil
 from collections.abc import Iterator
@@ -107,8 +108,9 @@ def _name_among(keys: tuple[str, ...]) -> str:
     names = [key for key in kinds if not any(key in _options(kind) for kind in kinds.values())]
     if len(names) > 1:
         raise Invalid("one entry holds several checks", "start each check with its own `- `", (names[1],))
-    # With one key misspelt, what is left may be an option that only looks like a check.
-    return names[0] if names and keys[0] in kinds else keys[0]
+    # If the check's own name is misspelt, what is left may be an option that only looks like a check.
+    misspelt = keys[0] not in kinds and difflib.get_close_matches(keys[0], all_checks(), cutoff=0.8)
+    return keys[0] if misspelt or not names else names[0]
 
 
 class _Grader:

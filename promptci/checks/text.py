@@ -18,6 +18,12 @@ def _not_empty(text: str) -> str:
     return text
 
 
+def _not_a_list(value: Any) -> Any:
+    if isinstance(value, list):
+        raise ValueError("it should be one text; lists go to `contains_any`, `contains_all` and `one_of`")
+    return value
+
+
 def _as_list(value: Any) -> Any:
     """A list may arrive as JSON text, from a dataset's cell."""
     if isinstance(value, str) and value.lstrip().startswith("["):
@@ -61,7 +67,7 @@ class Contains(_TextRule):
     """
 
     name = "contains"
-    value: Phrase
+    value: Annotated[Phrase, BeforeValidator(_not_a_list)]
     """The text to look for."""
 
     def expectation(self) -> str:
