@@ -1,6 +1,7 @@
 """Run a drift check or try a candidate model. The command line and the action share this."""
 
 import asyncio
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace as with_options
@@ -11,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.cli.job import Job
-from promptci.cli.pinning import models_in_use, retirement_notices
+from promptci.cli.pinning import models_in_use, retirement_notices, review_models
 from promptci.cli.runner import run_in_foreground
 from promptci.errors import Invalid
 from promptci.evaluation.baseline import Baseline, Entry, baseline_of, decode_baseline, encode_baseline
@@ -40,10 +41,16 @@ def baseline_path(job: Job) -> Path:
     return job.root / (job.config.drift_baseline or BASELINE_FILE)
 
 
+def plan_drift(job: Job, baseline: Path) -> Plan:
+    """A program watches the whole repo by default, and writing its baseline must not count as editing it."""
+    job.tree.paths = set(job.tree.paths) - {Path(os.path.relpath(baseline.resolve(), job.root)).as_posix()}
+    return job.plan_head("drift")
+
+
 def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
     name = str(path or job.config.drift_baseline or BASELINE_FILE)
     path = path or baseline_path(job)
-    plan = job.plan_head("drift")
+    plan = plan_drift(job, path)
     data = path.read_bytes() if path.exists() else b""
     if not data and not update:
         raise Invalid(f"there is no baseline in `{name}`", "record one with `promptci drift --update-baseline`")
@@ -117,6 +124,8 @@ def _called_by_programs(job: Job, record: Record) -> Iterator[Model]:
 def try_candidate(job: Job, candidate: str) -> Record:
     """A comparison whose head differs from its base in nothing but the model."""
     _forget_cache(job)
+    # As in any comparison, only the head has to be pinned.
+    require_pinned, job.options = job.options.require_pinned, with_options(job.options, require_pinned=False)
     plan = job.plan_head("candidate")
     upgraded = {(case.suite, case.name): case for case in job.load_head(plan.suites, model=candidate).cases}
     pairs = [
@@ -128,12 +137,18 @@ def try_candidate(job: Job, candidate: str) -> Record:
     if not pairs:
         hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
         raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
-    notices = plan.notices
+    notices = (*plan.notices, *review_models((pair.case for pair in pairs), job.tree, require_pinned))
     if left_out := len(plan.pairs) - len(pairs):
         notices += (f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.",)
     current_models = ", ".join(sorted({pair.base.model_id for pair in pairs if pair.base}))
-    plan = replace(plan, pairs=pairs, notices=notices, base=Revision(current_models), head=Revision(candidate))
-    return run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress))
+    plan = replace(
+        plan,
+        pairs=pairs,
+        notices=tuple(dict.fromkeys(notices)),
+        base=Revision(current_models),
+        head=Revision(candidate),
+    )
+    return replace(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), prompt_changes=())
 
 
 def _forget_cache(job: Job) -> None:

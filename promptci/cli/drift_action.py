@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from promptci.cli.drift import BASELINE_FILE, Outcome, baseline_path, check_drift, try_candidate
+from promptci.cli.drift import BASELINE_FILE, Outcome, baseline_path, check_drift, plan_drift, try_candidate
 from promptci.cli.job import Job
 from promptci.digest import digest
 from promptci.errors import Invalid
@@ -41,7 +41,7 @@ def drift_in_action(
         raise Invalid("`candidate` and `accept-drift` are both set", "a candidate uses no baseline: leave one out")
     if candidate:
         return try_candidate(job, candidate)
-    plan = job.plan_head("drift")
+    plan = plan_drift(job, baseline_path(job))
     committed = _committed_entries(job)
     if accept and committed is not None:
         raise Invalid("the baseline is a committed file, which the action cannot accept drift into", _RECORD_LOCALLY)

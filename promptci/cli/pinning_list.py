@@ -35,7 +35,7 @@ class Listing(Struct, frozen=True):
 
 def list_models(job: Job, pin: bool) -> Listing:
     """With `pin`, the list shows the models as they were before."""
-    users = models_in_use(pair.case for pair in job.plan_head("check").pairs)
+    users = _in_use(job)
     lifecycles = asyncio.run(look_up(users, job.environ))
     prices = Prices(job.config.prices)
     rows = []
@@ -63,10 +63,13 @@ def list_models(job: Job, pin: bool) -> Listing:
     return Listing(rows, notices)
 
 
+def _in_use(job: Job) -> dict[Model, list[str]]:
+    return models_in_use(pair.case for pair in job.plan_head("check").pairs)
+
+
 def _pin(job: Job, aliases: Mapping[Model, Lifecycle], users: Mapping[Model, list[str]]) -> Iterator[str]:
     """Only the ids change: comments, quotes, line ends and a byte-order mark stay."""
     new_ids = {model.id: pinned for model, known in aliases.items() if (pinned := pinned_id(model, known))}
-    left = {model.id for model in aliases}
     for path in files_naming(aliases, users, job.tree):
         data = job.tree.read(path)
         text = data.decode("utf-8-sig")
@@ -77,10 +80,13 @@ def _pin(job: Job, aliases: Mapping[Model, Lifecycle], users: Mapping[Model, lis
         if found:
             (job.root / path).write_bytes(text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"))
         for mention in found:
-            left.discard(mention.model_id)
             yield f"{mention.place}: {mention.model_id} is now {new_ids[mention.model_id]}"
-    for model_id in sorted(left):
-        yield f"{model_id} was not pinned. Write {new_ids.get(model_id, 'the id of a snapshot')} in its place."
+    for model_id in sorted(new_ids.keys() & job.config.prices.keys()):
+        yield f"Your price for {model_id} in promptci.yaml now needs the key {new_ids[model_id]}."
+    # A dataset can name a model too, so the suites are read again to see what is left.
+    with Job(job.options, job.environ) as rewritten:
+        for model in filter(aliases.__contains__, _in_use(rewritten) if aliases else ()):
+            yield f"{model.id} is still in use. Write {new_ids.get(model.id, 'the id of a snapshot')} in its place."
 
 
 def model_table(listing: Listing) -> str:

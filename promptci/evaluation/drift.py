@@ -23,6 +23,7 @@ from promptci.sample import Sample
 
 _LONGEST_EXAMPLE = 1500
 _MOST_NAMES = 10
+_WATCH_LESS = " A `command` counts as edited when any file in its `watch` is, so list only those that it needs."
 
 
 def key_of(case: Case) -> Key:
@@ -42,7 +43,7 @@ class DriftCheck:
     ) -> None:
         """Of two entries that fit a case, the later is used."""
         self._today, self._alarms = today, alarms
-        self._known = {entry.key for entry in entries}
+        self._known_tests = {entry.key[:2] for entry in entries}
         self.cases = {key_of(pair.case): pair.case for pair in head.pairs}
         self._trials: dict[Key, Trial] = {}
         self.matched = match_entries(self.cases.values(), entries)
@@ -96,15 +97,18 @@ class DriftCheck:
 
     def explain(self, record: Record, removed: Sequence[Entry]) -> Record:
         """Add what the engine cannot know. The verdict has to be drawn again afterwards."""
-        edited = [key for key in self.unmatched if key in self._known]
-        new = [key for key in self.unmatched if key not in self._known and self._known]
+        edited = [key for key in self.unmatched if key[:2] in self._known_tests]
+        new = [key for key in self.unmatched if key[:2] not in self._known_tests and self._known_tests]
+        on_another_model = {key[:2] for key in edited}
+        gone = [entry.key for entry in removed if entry.key[:2] not in on_another_model]
         then = "Their baseline starts today." if self._depth > 1 else "Add them with --update-baseline."
+        watch = _WATCH_LESS if any(self.cases[key].model is None for key in edited) else ""
         notices = [
             f"{why}, so not compared: {_names(keys)}. {advice}".rstrip()
             for why, keys, advice in (
-                ("Edited since the baseline", edited, then),
+                ("Edited since the baseline", edited, then + watch),
                 ("Not in the baseline", new, then),
-                ("Removed since the baseline", [entry.key for entry in removed], ""),
+                ("Removed since the baseline", gone, ""),
             )
             if keys
         ]
@@ -121,10 +125,10 @@ class DriftCheck:
         )
 
     def _with_reason(self, result: CaseResult) -> CaseResult:
-        key = result.suite, result.name, result.model
-        if result.change != "added" or not self._known:
+        if result.change != "added" or not self._known_tests:
             return result
-        return replace(result, reason="edited since the baseline" if key in self._known else "not in the baseline")
+        edited = (result.suite, result.name) in self._known_tests
+        return replace(result, reason="edited since the baseline" if edited else "not in the baseline")
 
     def _observed(self) -> Iterator[Observed]:
         for key, entry in self.matched.items():

@@ -40,11 +40,13 @@ def _characters(sample: Sample) -> int:
     return len(sample.text) + sum(len(call.arguments) for call in sample.tool_calls)
 
 
+def _per_thousand(usd: float) -> str:
+    return f"${usd * 1000:,.2f}" if usd >= 1e-4 else f"${usd * 1000:.4f}"
+
+
 GAUGES = {
     "characters": Gauge("Answer length", _characters, "{:,.0f} characters".format, 1.25, least=5),
-    "usd": Gauge(
-        "Cost per 1,000 answers", lambda sample: sample.usd, lambda usd: f"${usd * 1000:,.3f}", 1.25, first_only=True
-    ),
+    "usd": Gauge("Cost per 1,000 answers", lambda sample: sample.usd, _per_thousand, 1.25, first_only=True),
     "tokens": Gauge(
         "Tokens per answer", lambda sample: sample.usage.tokens if sample.usage else None, "{:,.0f}".format, 1.25
     ),

@@ -1,4 +1,5 @@
 import json
+import sys
 from itertools import count, cycle
 
 import pytest
@@ -63,7 +64,7 @@ def test_one_bad_answer_is_no_alarm(recorded, provider):
     [
         (Reply(GOOD, model="claude-other"), f"{MODEL} is now served by claude-other; in the baseline it was {MODEL}."),
         (Reply(GOOD * 3), f"Answer length on {MODEL} rose from 33 characters to 99 characters."),
-        (Reply(GOOD, output_tokens=90), f"Cost per 1,000 answers on {MODEL} rose from $0.006 to $0.046."),
+        (Reply(GOOD, output_tokens=90), f"Cost per 1,000 answers on {MODEL} rose from $0.0056 to $0.0461."),
     ],
 )
 def test_other_movement_is_reported_and_does_not_fail(recorded, provider, reply, seen):
@@ -90,10 +91,14 @@ def test_an_edited_case_is_named_and_is_not_drift(recorded, provider):
     assert "Edited since the baseline, so not compared: refund." in " ".join(result.record["notices"])
 
 
-def test_a_baseline_that_fits_no_case_is_never_green(recorded):
-    recorded.edit("support.promptci.yaml", "Ticket:", "Question:")
+@pytest.mark.parametrize(("old", "new"), [("Ticket:", "Question:"), (MODEL, "gpt-6-luna")])
+def test_a_baseline_that_fits_no_case_is_never_green(recorded, old, new):
+    recorded.edit("support.promptci.yaml", old, new)
 
-    assert drift(recorded).code == 3
+    result = drift(recorded)
+
+    assert result.code == 3
+    assert [notice.partition(",")[0] for notice in result.record["notices"]] == ["Edited since the baseline"]
 
 
 def test_a_renamed_case_keeps_its_baseline_and_a_removed_one_is_named(recorded, provider):
@@ -144,6 +149,45 @@ def test_votes_are_compared_as_votes(shop, provider):
 
     answers = cycle([GOOD, BAD, BAD])
     assert drift(shop, "-k", "refund").changes == {"refund": "regressed"}
+
+
+def test_a_judge_that_moved_is_asked_afresh_and_caught(shop, provider):
+    judged = suite(judge="gpt-6-luna")
+    judged["tests"] = [{"name": "tone", "vars": {"ticket": "hello"}, "assert": [{"llm_judge": "It is polite."}]}]
+    shop.write("support.promptci.yaml", judged)
+    verdict = "Verdict: YES"
+    provider.answer = lambda call: verdict if call.model == "gpt-6-luna" else GOOD
+    assert (shop.run().code, drift(shop, "--update-baseline").code) == (0, 0)
+
+    verdict = "Verdict: NO"
+
+    assert drift(shop).changes == {"tone": "regressed"}
+
+
+PROGRAM = """
+    import json, os, urllib.request
+
+    body = {"model": "claude-opus-4-5", "max_tokens": 50, "messages": [{"role": "user", "content": "Refund?"}]}
+    headers = {"content-type": "application/json", "x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    print(json.load(urllib.request.urlopen(request))["content"][0]["text"])
+"""
+
+
+def test_a_program_drifts_with_the_model_that_it_calls(shop, provider):
+    shop.write("app.py", PROGRAM)
+    shop.write("support.promptci.yaml", {"command": [sys.executable, "app.py"], "tests": suite()["tests"][:1]})
+    assert drift(shop, "--update-baseline", "--baseline", "accepted.json").code == 0
+    shop.commit()
+    assert shop.run().code == 0
+    provider.answer = lambda call: Reply(BAD, model="claude-other")
+
+    result = drift(shop, "--baseline", "accepted.json")
+
+    assert (result.code, result.changes) == (1, {"refund": "regressed"})
+    assert "now served by claude-other" in result.record["observations"][0]
+    assert "claude-opus-4-5" in " ".join(notice for notice in result.record["notices"] if "2027-01-22" in notice)
 
 
 def test_a_dry_run_counts_every_sample_and_writes_nothing(shop, provider):
@@ -249,3 +293,11 @@ def test_a_candidate_is_compared_with_the_current_model(shop, provider):
 @pytest.mark.parametrize("arguments", [[MODEL], [""], ["nonsense"], ["gpt-6-luna", "--update-baseline"]])
 def test_a_candidate_that_compares_nothing_is_refused(shop, provider, arguments):
     assert (drift(shop, "--candidate", *arguments).code, provider.calls) == (2, [])
+
+
+def test_only_the_candidate_has_to_be_pinned(shop):
+    shop.write("support.promptci.yaml", suite("claude-haiku-4-5"))
+
+    assert drift(shop, "--require-pinned", "--candidate", "gpt-5.5").code == 2
+    retiring = drift(shop, "--require-pinned", "--candidate", "gpt-4o-mini-2024-07-18")
+    assert (retiring.code, "2027-01-14" in retiring.record["notices"][0]) == (0, True)

@@ -116,3 +116,14 @@ def test_pin_changes_the_ids_and_no_other_byte(shop, line_end, encoding):
     assert (shop.root / "support.promptci.yaml").read_bytes() == pinned
     assert shop.read("promptci.yaml") == "judge: gpt-5.4-mini-2026-03-17\n"
     assert shop.promptci("check", "--require-pinned").code == 0
+
+
+def test_pin_names_what_it_leaves(shop):
+    shop.write("support.promptci.yaml", suite("gpt-5.5", tests_file="more.jsonl"))
+    shop.write("more.jsonl", '{"vars": {"ticket": "x"}, "model": "gpt-5.5", "assert": [{"contains": "x"}]}')
+    shop.write("promptci.yaml", {"prices": {"gpt-5.5": {"input": 1, "output": 2}}})
+
+    said = shop.promptci("models", "--pin").stdout
+
+    assert "gpt-5.5 is still in use" in said
+    assert "now needs the key gpt-5.5-2026-04-23" in said
