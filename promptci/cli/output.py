@@ -2,13 +2,14 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 import click
 
 from promptci.cli.options import Outputs
-from promptci.errors import UsageError
+from promptci.errors import Place, Problem, UsageError
 from promptci.record import Record, encode_record
 from promptci.redaction import Redactor
 from promptci.reports.terminal import problem_report, terminal_report
@@ -27,19 +28,32 @@ def write_file(path: Path, text: str) -> None:
 
 
 def write_reports(record: Record, outputs: Outputs) -> None:
+    """One path that cannot be written does not stop the others."""
+    problems = []
+    for path, text in _reports(record, outputs):
+        try:
+            write_file(path, text)
+        except OSError as error:
+            hint = "check the path, its permissions and the free disk space"
+            problems.append(Problem(f"cannot write this report: {error.strerror}", hint, Place(str(path))))
+    if problems:
+        raise UsageError(*problems)
+
+
+def _reports(record: Record, outputs: Outputs) -> Iterator[tuple[Path, str]]:
     """Each format is imported only if it was asked for."""
     if outputs.junit:
         from promptci.reports.junit import junit_report
 
-        write_file(outputs.junit, junit_report(record))
+        yield outputs.junit, junit_report(record)
     if outputs.markdown:
         from promptci.reports.markdown import markdown_report
 
-        write_file(outputs.markdown, markdown_report(record))
+        yield outputs.markdown, markdown_report(record)
     if outputs.html:
         from promptci.reports.html import html_report
 
-        write_file(outputs.html, html_report(record))
+        yield outputs.html, html_report(record)
 
 
 def deliver(record: Record, outputs: Outputs) -> int:

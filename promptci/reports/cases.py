@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import snippet_lines, word_diff
-from promptci.reports.overview import KINDS, kind_of, side_names
+from promptci.reports.overview import KINDS, is_unmetered, kind_of, side_names
 from promptci.reports.text import clip, counted, one_line, quoted, visible
 from promptci.sample import Sample
 
@@ -50,11 +50,6 @@ def _labels(checks: Sequence[str]) -> str:
     return ", ".join(quoted(check, 80) for check in checks[:2]) + more
 
 
-def is_unmetered(sample: Sample) -> bool:
-    """A program that made no call through the gateway may still have paid for one."""
-    return sample.exchanges == ()
-
-
 def evidence(record: Record, case: CaseResult) -> str:
     """Such as "base passed 5/5, this PR 0/5"."""
     base, head = case.base, case.head
@@ -88,6 +83,8 @@ def _telling_answer(side: SideResult | None, checks: Sequence[str], passing: boo
     """The sample that shows the outcome, which need not be the first."""
     if side is None or not side.answers:
         return None
+    if len(side.answers) == 1:
+        return side.answers[0]
 
     def failures(answer: Answer) -> tuple[int, int]:
         failed = [result.check for result in answer.checks if result.status != "passed"]
@@ -118,13 +115,17 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         yield from _unmet(result, head.sample.text)
     if len(unmet) > _MOST_CHECKS:
         yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
-    if asked := _asked(case):
-        yield asked
+    if shown := list(case.vars.items())[:_MOST_VARS]:
+        yield line(*(f"{clip(name, 40)}: {quoted(str(value), 120)}" for name, value in shown))
     if head.sample.exchanges:
         base_name, head_name = side_names(record)
         calls = counted(len(head.sample.exchanges), "model call")
         before = base.sample.exchanges if base else None
-        yield line(calls if before is None else f"{head_name} made {calls}, {base_name} {len(before)}", tone="quiet")
+        yield line(
+            calls
+            if before is None
+            else f"{base_name} made {counted(len(before), 'model call')}, {head_name} {len(head.sample.exchanges)}"
+        )
     after = answer_text(head.sample)
     if base and answer_text(base.sample) != after:
         yield Snippet(word_diff(answer_text(base.sample), after))
@@ -143,15 +144,6 @@ def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:
     # A short answer is about to be shown whole, so a part of it would add nothing.
     if result.excerpt and not (len(answer) < 200 and result.excerpt.strip("… \n") in answer):
         yield Snippet([(" ", result.excerpt)])
-
-
-def _asked(case: CaseResult) -> Line | None:
-    shown = list(case.vars.items())[:_MOST_VARS]
-    return (
-        line(*(f"{clip(name, 40)}: {quoted(str(value), 120)}" for name, value in shown), tone="quiet")
-        if shown
-        else None
-    )
 
 
 def answer_text(sample: Sample) -> str:

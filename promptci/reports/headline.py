@@ -7,12 +7,12 @@ from promptci.reports.blocks import Tone
 from promptci.reports.overview import Overview
 from promptci.reports.text import counted, signed
 
-CAUSES = {
-    "budget": "the budget ran out",
-    "no_key": "there is no API key",
-    "cancelled": "the run was cancelled",
-    "model_gone": "a model is unknown or retired",
-    "provider_stopped": "a provider stopped answering",
+_CAUSES = {
+    "budget": "budget spent",
+    "no_key": "no API key",
+    "cancelled": "cancelled",
+    "model_gone": "unknown or retired model",
+    "provider_stopped": "provider stopped",
 }
 
 
@@ -30,7 +30,7 @@ def tone_of(record: Record) -> Tone:
 def headline_of(view: Overview) -> str:
     record = view.record
     if record.verdict == "fail":
-        first = [*_failures(view)] or ["Blocked"]
+        first = [*_failures(view)] or ["blocked, with no case regressed" if view.comparing else "blocked"]
         if undecided := view.of["undecided"]:
             first.append(f"{len(undecided):,} undecided")
     elif record.verdict == "incomplete":
@@ -41,9 +41,19 @@ def headline_of(view: Overview) -> str:
     shift = view.totals.usd or view.totals.tokens
     if shift and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
         text += f" · {'cost' if view.totals.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
+    if _called_nothing(view):
+        text += " · no model called"
     prefix = {"drift": "Drift: ", "candidate": "Not ready to upgrade: "}.get(record.mode, "")
     text = prefix + text if prefix and record.verdict == "fail" else text[0].upper() + text[1:]
     return f"{text} (shard {record.shard.number}/{record.shard.count})" if record.shard else text
+
+
+def _called_nothing(view: Overview) -> bool:
+    """An unmetered program may have called anything, and a plan has not had its turn."""
+    record = view.record
+    if record.mode == "check" or not view.needed:
+        return True
+    return bool(record.spend.cache_hits) and not (record.spend.calls or record.spend.tokens or view.unmetered)
 
 
 def _failures(view: Overview) -> Iterator[str]:
@@ -63,21 +73,19 @@ def _incomplete(view: Overview) -> str:
     if not (undecided := view.of["undecided"]):
         return "Incomplete"
     causes = {case.cause for case in undecided}
-    reason = next((f" because {words}" for cause, words in CAUSES.items() if causes == {cause}), "")
+    reason = next((f" ({words})" for cause, words in _CAUSES.items() if causes == {cause}), "")
     return f"Incomplete: {len(undecided):,} of {counted(view.needed, 'case')} undecided{reason}"
 
 
 def _all_well(view: Overview) -> str:
     record, cases = view.record, counted(view.needed, "case")
-    contracts = f"{counted(len(record.contracts), 'contract')} checked"
+    contracts = f", {counted(len(record.contracts), 'contract')} checked" if record.contracts else ""
     if record.mode == "check":
-        valid = f"Valid: {counted(len(record.suites), 'suite')}, {cases}"
-        return f"{valid}, {contracts}, no model called" if record.contracts else f"{valid}, no model called"
+        return f"Valid: {counted(len(record.suites), 'suite')}, {cases}{contracts}"
     if not view.needed:
-        nothing = "No case changed" if record.mode == "compare" else "No case to run"
-        if record.mode == "compare" and view.of["removed"]:
-            nothing = "No case left to compare"
-        return f"{nothing}, so no model was called" + (f", {contracts}" if record.contracts else "")
+        if record.mode != "compare" or record.shard:
+            return f"No case to run{contracts}"
+        return ("Nothing to compare" if view.of["removed"] else "No case changed") + contracts
     if record.planned_only:
         return f"Plan: {cases} to {'compare' if view.comparing else 'run'}"
     if not view.comparing:

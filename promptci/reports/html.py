@@ -40,7 +40,7 @@ def html_report(record: Record) -> str:
     return environment.from_string(template).render(
         headline=headline_of(view),
         tone=tone_of(record),
-        sections=[*outline.summary(), *outline.besides_cases()],
+        sections=[*outline.lead(), *outline.figures(), *outline.besides_cases()],
         plots=list(_plots(record)),
         side_names=side_names(record),
         kinds=[(kind, KINDS[kind].title, len(view.of[kind])) for kind in KINDS if view.of[kind]],

@@ -20,7 +20,7 @@ __all__ = ["Links", "inline", "markdown_problems", "markdown_report"]
 COMMENT_LIMIT = 60_000
 
 _ICONS = {"good": "✅", "bad": "❌", "warning": "⚠️", "plain": "⏳"}
-_SNIPPET_WIDTH = 72
+_SNIPPET_WIDTH = 64
 _SNIPPET_LINES = 24
 # Words that mean nothing to Markdown or to GitHub. Escaping the rest would not do: GitHub finds
 # mentions and references after it has rendered the text, anywhere but in code.
@@ -33,7 +33,8 @@ def markdown_report(record: Record, links: Links | None = None, limit: int = COM
     """`limit` counts UTF-8 bytes, so it holds for characters too."""
     view = Overview(record)
     outline = Outline(view, links)
-    sections = [section for section in (*outline.summary(), *outline.findings()) if section.prominence != "verbose"]
+    sections = [*outline.lead(), *outline.figures(), *outline.findings()]
+    sections = [section for section in sections if section.prominence != "verbose"]
     return _page(f"{_ICONS[tone_of(record)]} {headline_of(view)}", sections, links or Links(), limit)
 
 
@@ -120,9 +121,11 @@ def _items(section: Section, links: Links) -> Iterator[str]:
 
 def _block(block: Block, links: Links) -> str:
     if isinstance(block, Row):
-        return f"| {' | '.join(inline(cell).replace('|', chr(92) + '|') for cell in block.cells)} |"
+        cells = (inline(cell).replace("|", "\\|") for cell in block.cells)
+        return f"| {' | '.join(cells)} |"
     if isinstance(block, Line):
-        return _LIST_MARK.sub(r"\g<0>\\", " · ".join(_span(span, links) for span in block.spans), count=1)
+        text = _LIST_MARK.sub(r"\g<0>\\", " · ".join(_span(span, links) for span in block.spans), count=1)
+        return f"<sub>{text}</sub>" if block.tone == "quiet" else text
     return _fenced(block)
 
 
@@ -135,7 +138,8 @@ def _fenced(snippet: Snippet) -> str:
 
 def _span(span: Span, links: Links) -> str:
     if isinstance(span, Name):
-        return f"**{inline(clip(span.text, 120)) or 'unnamed'}**"
+        name = f"**{inline(clip(span.text, 120)) or 'unnamed'}**"
+        return f"{_ICONS['bad']} {name}" if span.tone == "bad" else name
     if isinstance(span, FileLine):
         if not links.files:
             return inline(quoted(str(span)))
@@ -143,7 +147,7 @@ def _span(span: Span, links: Links) -> str:
         plain = "" if span.path.endswith((".yaml", ".yml", ".txt")) else "?plain=1"
         anchor = f"{plain}#L{span.line}" if span.line else ""
         path = "/".join(part for part in span.path[:1000].split("/") if part != "..")
-        label = inline(str(FileLine(clip(path.rpartition("/")[2], 80), span.line)).join("``"))
+        label = inline(quoted(str(FileLine(clip(path.rpartition("/")[2], 80), span.line))))
         return f"[{label}]({_url(links.files)}/{quote(path, errors='replace')}{anchor})"
     return inline(span)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from promptci.record import CaseResult, ContractResult, PromptChange
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Snippet, Tone, line, message, table
-from promptci.reports.cases import details, is_unmetered, reproduce, same_failures, title
+from promptci.reports.cases import details, reproduce, same_failures, title
 from promptci.reports.diffs import line_diff
 from promptci.reports.overview import KINDS, Kind, Overview
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
@@ -26,45 +26,50 @@ class Outline:
     def __init__(self, view: Overview, links: Links | None = None) -> None:
         self.view, self.record, self.links = view, view.record, links
 
-    def summary(self) -> list[Section]:
-        """What explains the headline: first what was left undecided, then the figures."""
+    def lead(self) -> list[Section]:
+        """What was left undecided, and the reasons for the verdict that belong to no case."""
+        contracts = Section(self.view.broken_contracts, _contract)
+        return _filled(_messages([*self._undecided(), *self._objections()], "warning"), contracts)
+
+    def figures(self) -> list[Section]:
         record = self.record
+        swaps = [change for change in record.prompt_changes if change.role == "model"]
         return _filled(
-            _messages([*self._undecided(), *self._objections()], "warning"),
+            Section(swaps, _model_change),
             comparison_table(self.view),
             table(("", "Tokens", "Cost"), plan_rows(record)),
             _messages(list(plan_notes(record, self.links is not None))),
             _messages(record.observations),
-            *breakdown_tables(self.view),
             Section([facts] if (facts := list(self._facts())) else [], lambda spans: [line(*spans, tone="quiet")]),
         )
 
     def findings(self) -> list[Section]:
+        """The worst failures, then what else is open, then what is folded."""
         view = self.view
         # A broad drop has no proved case, so the cases that slipped stand in as examples.
         slipped = [case for case in view.of["flaky"] if case.first_move < 0] if self.record.broad_drop else []
         groups = same_failures(view.blocking or slipped, _OPEN_FAILURES)[:_OPEN_FAILURES]
         shown = {id(group[0]) for group in groups}
         others = [case for case in view.blocking if id(case) not in shown]
-        besides = self.besides_cases()
-        return _filled(
+        sections = _filled(
             Section(groups, self._group),
-            *(section for section in besides if section.prominence == "open"),
             Section(others, self._case, f"More failures ({len(others):,})", "folded"),
-            *(section for section in besides if section.prominence != "open"),
+            *self.besides_cases(),
             *(self._list(kind) for kind in KINDS if kind not in ("regressed", "failed")),
         )
+        return sorted(sections, key=lambda section: section.prominence != "open")
 
     def besides_cases(self) -> list[Section]:
         record = self.record
         # With no answers to look at, the prompt diff is the whole review.
         open_prompts = 0 if self.view.decided else _OPEN_PROMPTS
-        prompts, notices = record.prompt_changes[open_prompts:], record.notices[_OPEN_NOTICES:]
+        changes = [change for change in record.prompt_changes if change.role != "model"]
+        prompts, notices = changes[open_prompts:], record.notices[_OPEN_NOTICES:]
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
-            Section(self.view.broken_contracts, _contract),
             _messages(list(self._warnings()), "warning"),
-            Section(record.prompt_changes[:open_prompts], _prompt_change),
+            *breakdown_tables(self.view),
+            Section(changes[:open_prompts], _prompt_change),
             _messages(record.notices[:_OPEN_NOTICES]),
             Section(prompts, _prompt_change, f"{prompts_title} ({len(prompts):,})", "folded"),
             Section(notices, message, f"More notices ({len(notices):,})", "folded"),
@@ -128,10 +133,9 @@ class Outline:
             yield f"Now passing, so `known_failure` can go: {_names(view.known_but_passing)}."
         if self.record.removed_suites:
             yield f"Removed, with all their tests: {_some(self.record.removed_suites)}."
-        cases = self.record.cases
-        if free := sum(is_unmetered(case.head.answers[0].sample) for case in cases if case.head and case.head.answers):
+        if view.unmetered:
             yield (
-                f"{counted(free, 'case')} unmetered: the program made no call through the gateway, "
+                f"{counted(view.unmetered, 'case')} unmetered: the program made no call through the gateway, "
                 "so any spending of its own is neither counted nor capped."
             )
 
@@ -172,6 +176,10 @@ def _some(names: Sequence[str]) -> str:
 def _contract(contract: ContractResult) -> Iterator[Block]:
     yield line(Name(contract.name, "bad"), FileLine(contract.path, contract.line), "contract broken")
     yield from message(contract.message)
+
+
+def _model_change(change: PromptChange) -> Iterator[Block]:
+    yield line(f"Model changed from {quoted(change.before)} to {quoted(change.after)}", FileLine(change.path))
 
 
 def _prompt_change(change: PromptChange) -> Iterator[Block]:

@@ -1,6 +1,6 @@
 """Passes, cost and latency: side by side for the whole run, and by model and suite."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -11,8 +11,7 @@ from promptci.evaluation.statistics import Shift
 from promptci.evaluation.totals import Measure, compared_sides, mean_of, tokens, totals, usd
 from promptci.record import CaseResult, Revision, SideResult
 from promptci.reports.blocks import Section, table
-from promptci.reports.cases import is_unmetered
-from promptci.reports.overview import Overview, side_names
+from promptci.reports.overview import Overview, is_unmetered, kind_of, side_names
 from promptci.reports.text import clip, dollars, quoted, seconds, signed
 
 _MOST_OPEN_ROWS = 6
@@ -148,8 +147,9 @@ def breakdown_tables(view: Overview) -> Iterator[Section]:
     for noun, groups in (("Model", by_model), ("Suite", by_suite)):
         if len(groups) > 1:
             ordered = sorted(groups.items(), key=lambda group: not any(case.blocks for case in group[1]))
-            columns = (noun, "Passing", "Cost per 1,000", "Mean latency")
-            section = table(columns, [_breakdown_row(name, cases) for name, cases in ordered])
+            # Latency tells models apart, and says little of a suite.
+            columns = (noun, "Passing", "Cost per 1,000", "Mean latency")[: 4 if noun == "Model" else 3]
+            section = table(columns, [_breakdown_row(name, cases)[: len(columns)] for name, cases in ordered])
             many = len(groups) > _MOST_OPEN_ROWS
             yield (
                 replace(section, title=f"By {noun.lower()} ({len(groups):,})", prominence="folded") if many else section
@@ -161,10 +161,10 @@ def _breakdown_row(name: str, cases: Sequence[CaseResult]) -> tuple[str, ...]:
     assert head is not None
     passing, cost = f"{head.passing} ({head.passed * 100 // head.cases}%)", head.cost
     if base:
-        passing = head.passing if base.passed == head.passed else f"{base.passed:,} → {head.passing}"
+        # Counts of changes, since equal totals can hide a regression behind a fix.
+        kinds = Counter(map(kind_of, cases))
+        moves = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("regressed", "fixed") if kinds[kind])
+        passing = f"{head.passing} ({moves})" if moves else head.passing
         shift = totals(cases).usd
         cost += f" ({change_in(shift)})" if shift and shift.is_real and head.usd is not None else ""
-        # Equal totals can hide a regression behind a fix.
-        if regressed := sum(case.blocks and case.change == "regressed" for case in cases):
-            passing += f", {regressed:,} regressed"
     return quoted(name, 80), passing, cost, seconds(head.latency)

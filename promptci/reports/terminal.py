@@ -11,7 +11,7 @@ from promptci.reports.headline import headline_of, tone_of
 from promptci.reports.outline import Outline
 from promptci.reports.overview import Overview
 from promptci.reports.problems import display_width, source_lines
-from promptci.reports.text import counted, for_log, one_line, split_code
+from promptci.reports.text import counted, for_log, one_line, seconds, split_code
 
 _STYLES = {"bad": "31", "good": "32", "warning": "33", "quiet": "2", "plain": "", "-": "31", "+": "32", " ": ""}
 _MARKS: dict[Tone, str] = {"bad": "✗", "good": "✓", "warning": "!", "plain": "•"}
@@ -23,11 +23,12 @@ _SNIPPET_WIDTH = 100
 def terminal_report(record: Record, *, verbose: bool, color: bool) -> str:
     view = Overview(record)
     outline, pen, tone = Outline(view), _Pen(color, verbose), tone_of(record)
-    sections = [*outline.findings(), *outline.summary()]
+    sections = [*outline.lead(), *outline.findings(), *outline.figures()]
     paragraphs = [
         text for section in sections if verbose or section.prominence != "verbose" for text in pen.section(section)
     ]
-    return "\n\n".join([*paragraphs, pen.paint(f"{_MARKS[tone]} {headline_of(view)}", tone, bold=True)])
+    took = pen.paint(f" ({seconds(record.duration)})", "quiet") if record.duration >= 1 else ""
+    return "\n\n".join([*paragraphs, pen.paint(f"{_MARKS[tone]} {headline_of(view)}", tone, bold=True) + took])
 
 
 def problem_report(problems: Iterable[Problem], *, color: bool) -> str:

@@ -1,8 +1,8 @@
 """Keeps users' and models' text as text, and writes numbers the same way everywhere."""
 
-import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from promptci.ledger import Amount
 
@@ -64,8 +64,7 @@ def dollars(usd: float) -> str:
     """A small sum keeps two digits, so that it never reads as nothing."""
     if usd == 0:
         return "$0"
-    places = max(2, 1 - math.floor(math.log10(abs(usd))))
-    return f"${usd:,.{places}f}"
+    return f"${usd:,.2f}" if abs(usd) >= 0.095 else f"${Decimal(f'{usd:.2g}'):f}"
 
 
 def amount(tokens: Amount) -> str:
