@@ -9,12 +9,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
 from promptci.checks.code_extraction import does_something, extract_code, parse
+from promptci.checks.excerpts import listed, shorten
 from promptci.checks.sandbox import Outcome, Task, require_sandbox, run_in_sandbox
 from promptci.errors import Invalid
 from promptci.sample import Sample
 from promptci.values import Json, JsonObject, Strict, Text
 
-_NO_CODE = Finding(False, "it holds no Python code")
+_NO_CODE = "it holds no Python code"
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -27,7 +28,7 @@ def _names(written: Any) -> Any:
 
 def _line_of(code: str, line: int) -> str:
     lines = code.split("\n")
-    return lines[line - 1][:200] if 0 < line <= len(lines) else ""
+    return shorten(lines[line - 1]) if 0 < line <= len(lines) else ""
 
 
 def _functions(body: list[ast.stmt], prefix: str = "") -> list[str]:
@@ -50,8 +51,7 @@ class PythonSyntax(Rule):
     """Functions that it must define."""
 
     def expectation(self) -> str:
-        names = ", ".join(f"`{name}`" for name in self.value or ())
-        return f"be valid Python that defines {names}" if names else "be valid Python"
+        return f"be valid Python that defines {listed(self.value)}" if self.value else "be valid Python"
 
     def apply(self, sample: Sample) -> Finding:
         code = extract_code(sample.text)
@@ -61,10 +61,11 @@ class PythonSyntax(Rule):
             line = error.lineno or 1
             return Finding(False, f"line {line} of the code does not compile: {error.msg}", _line_of(code, line))
         if not does_something(module):
-            return _NO_CODE
+            return Finding(False, _NO_CODE)
         defined = _functions(module.body)
-        listed = ", ".join(f"`{name}`" for name in defined[:10]) or "no function"
-        return Finding(set(self.value or ()) <= set(defined), f"it compiles, and defines {listed}")
+        return Finding(
+            set(self.value or ()) <= set(defined), f"it compiles, and defines {listed(defined) or 'no function'}"
+        )
 
 
 class Example(Strict):
@@ -82,11 +83,12 @@ class Example(Strict):
         return self
 
     def fault(self, function: str, outcome: Outcome) -> str | None:
-        if self.raises in outcome.raised if self.raises else outcome.is_data and _same(outcome.value, self.returns):
+        returned_it = not self.raises and outcome.is_data and _same(outcome.value, self.returns)
+        if returned_it or self.raises in outcome.raised:
             return None
         arguments = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())]
         wanted = f"raise {self.raises}" if self.raises else f"return {self.returns!r}"
-        return f"{function}({', '.join(arguments)}) should {wanted}, but {outcome.text}"
+        return f"{function}({shorten(', '.join(arguments))}) should {shorten(wanted)}, but {outcome.text}"
 
 
 def _same(found: Any, wanted: Any) -> bool:
@@ -146,11 +148,11 @@ class PythonExec(Check):
 
         async def grade(attempt: Attempt) -> Finding:
             if not (code := extract_code(attempt.sample.text)):
-                return _NO_CODE
+                return Finding(False, _NO_CODE, unfit=True)
             task = Task(code, assertions, self.function, calls, self.timeout, self.memory_mb)
             report = await run_in_sandbox(task, attempt.calls)
             if report.stopped:
-                return Finding(False, report.stopped, _line_of(code, report.line))
+                return Finding(False, report.stopped, _line_of(code, report.line), unfit=True)
             faults = [
                 example.fault(str(self.function), outcome)
                 for example, outcome in zip(examples, report.calls, strict=True)

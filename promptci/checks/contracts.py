@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from promptci.checks.contracts_schema import UnreadableType, schema_values
+from promptci.checks.excerpts import listed
 from promptci.errors import Invalid, suggest
 from promptci.record import ContractResult
 from promptci.tree import Tree, beside, read_text
@@ -15,7 +16,6 @@ from promptci.values import Strict, Text, explain
 _TYPE = re.compile(r"(?P<file>.+?\.(?P<kind>pyi?|json|ya?ml))(?:[:#](?P<name>.*))?")
 _MARKS = "*`\"'“”‘’"
 _LIST = rf"[{_MARKS}]*\s*:\**\s*[<(\[]?(?i:(?:exactly\s+)?one\s+of)\b\s*:?(?P<values>.*)"
-_MOST_LISTED = 20
 
 
 class Contract(Strict):
@@ -112,9 +112,7 @@ def _readings(value: str) -> set[str]:
 
 
 def _listed(values: list[str]) -> str:
-    unique = list(dict.fromkeys(values))
-    more = f" and {len(unique) - _MOST_LISTED} more" if len(unique) > _MOST_LISTED else ""
-    return ", ".join(f"`{value}`" for value in unique[:_MOST_LISTED]) + more or "nothing"
+    return listed(list(dict.fromkeys(values))) or "nothing"
 
 
 def _no_such_label(prompt: str, label: str, path: str) -> str:

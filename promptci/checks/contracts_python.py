@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 from promptci.checks.contracts_schema import UnreadableType
 from promptci.errors import Invalid, suggest
@@ -166,9 +167,9 @@ class _Reader:
             bases = [owner.part(base) for owner in self._lineage(code) for base in getattr(owner.node, "bases", ())]
         return next((name for name in map(self._library_name, bases) if name in _ENUMS), None)
 
-    def _enum_members(self, code: _Code) -> dict[str, object]:
+    def _enum_members(self, code: _Code) -> dict[str, Any]:
         kind = self._enum_kind(code)
-        members: dict[str, object] = {}
+        members: dict[str, Any] = {}
         for name, value in _written_members(code):
             if value is None or (isinstance(value, ast.Call) and self._library_name(code.part(value.func)) == "auto"):
                 if any("_generate_next_value_" in _bindings(owner.node) for owner in self._lineage(code)):
@@ -181,7 +182,7 @@ class _Reader:
                 # With a tuple, as in Django's `CALM = "calm", "Calm"`, the first item is the value.
                 first = code.part(value.elts[0] if isinstance(value, ast.Tuple) and value.elts else value)
                 try:
-                    members[name] = ast.literal_eval(self._defined(first).node)  # type: ignore[arg-type]
+                    members[name] = ast.literal_eval(self._defined(first).node)
                 except (ValueError, TypeError):
                     raise first.fault(f"the value of `{name}` is computed; write it out") from None
         return members

@@ -115,7 +115,7 @@ _pools: dict[int, _Pool] = {}
 
 async def _start_worker() -> asyncio.subprocess.Process:
     worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", _WORKER, *filter(None, sys.path)),
+        *(sys.executable, "-I", str(_WORKER), *filter(None, sys.path)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,

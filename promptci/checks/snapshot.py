@@ -178,11 +178,11 @@ def _write(file: Path, golden: str) -> None:
         raise Unanswered("rejected", f"the snapshot cannot be written: {error}") from None
 
 
+def _wrapped(text: str) -> list[str]:
+    """A paragraph is one long line, and a change at its end must still show."""
+    return [part for line in text.split("\n") for part in re.findall(r".{1,100}(?:\s|$)|.{100}", line) or [""]]
+
+
 def _diff(golden: str, answer: str) -> str:
-    # A paragraph is one long line, and a change at its end must still show.
-    sides = [
-        [part for line in text.split("\n") for part in re.findall(r".{1,100}(?:\s|$)|.{100}", line) or [""]]
-        for text in (golden, answer)
-    ]
-    lines = list(difflib.unified_diff(*sides, "snapshot", "answer", n=1, lineterm=""))
+    lines = list(difflib.unified_diff(_wrapped(golden), _wrapped(answer), "snapshot", "answer", n=1, lineterm=""))
     return "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES))

@@ -1,0 +1,47 @@
+import os
+from typing import Any
+
+import click
+
+from promptci.cli.flags import call_flags, selection_flags, split_flags
+
+
+@click.command("review")
+@click.option(
+    "-n",
+    "--answers",
+    type=click.IntRange(1, 100),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Answers to rate for each case, on each side.",
+)
+@click.option("--base", metavar="REF", help="Mix in that branch's answers, unlabelled, where the prompt changed.")
+@click.option("--rater", metavar="NAME", help="Who is rating.  [default: git's user.name]")
+@click.option("--averages", is_flag=True, help="Only print the averages. Needs no key and calls no model.")
+@selection_flags
+@call_flags
+def command(answers: int, base: str | None, rater: str | None, averages: bool, **flags: Any) -> int:
+    """Rate answers from 1 to 5, in a file to commit that `min_rating` checks.
+
+    \b
+    Examples:
+      promptci review evals/support.promptci.yaml -k refund -n 5
+      promptci review --base main
+      promptci review --averages
+    """
+    from promptci.cli.job import Job
+    from promptci.cli.repository import merge_base
+    from promptci.cli.review import Review
+    from promptci.cli.runner import load_dotenv
+    from promptci.git import try_git
+    from promptci.record import Revision
+
+    options, _ = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        plan = job.plan_compare(merge_base(job.root, base), Revision("working tree")) if base else job.plan_head()
+        review = Review(job, plan, rater or try_git(job.root, "config", "user.name") or "")
+        code = 0 if averages else review.ask(answers)
+        review.print_averages()
+        return code

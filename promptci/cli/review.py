@@ -1,0 +1,172 @@
+"""`promptci review`: show answers, take ratings and print their averages."""
+
+import asyncio
+import random
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import click
+
+from promptci.calls.caller import Caller
+from promptci.case import Case
+from promptci.checks.ratings_file import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
+from promptci.checks.snapshot_files import writable
+from promptci.cli.job import Job
+from promptci.cli.output import EXIT_CODES
+from promptci.errors import Invalid, Unanswered, UsageError
+from promptci.evaluation.pairing import Pair
+from promptci.evaluation.plan import Forecast, Plan, missing_prices
+from promptci.ledger import Amount
+from promptci.record import Estimate
+from promptci.reports.cases import answer_text
+from promptci.reports.text import amount, clip, counted, for_log, one_line
+from promptci.sample import Sample
+
+_CHOICES = click.Choice(["1", "2", "3", "4", "5", "s", "q"], case_sensitive=False)
+_LONGEST_QUESTION = 2000
+
+Asked = tuple[Case, int, Sample]
+"""A side, the index of a sample, and that sample."""
+
+
+def _version(case: Case) -> str:
+    return prompt_version(case.model, case.target)
+
+
+class Review:
+    def __init__(self, job: Job, plan: Plan, rater: str) -> None:
+        self._job, self._rater = job, rater
+        self._blind = plan.mode == "compare"
+        self._pairs = [pair for pair in plan.pairs if pair.head]
+        if not self._pairs:
+            raise Invalid("there are no tests to review", "name a suite that has `tests`")
+        suites = dict.fromkeys(pair.case.suite for pair in self._pairs)
+        self._ratings = {suite: read_ratings(job.tree, ratings_path(suite)) for suite in suites}
+        self._saved: dict[str, int] = {}
+
+    def ask(self, count: int) -> int:
+        """Returns the exit code. Each rating is saved as it is given, and no case is paid for until its turn."""
+        pairs = [pair for pair in self._pairs if not pair.base or _version(pair.base) != _version(pair.case)]
+        if not pairs:
+            self._say("No prompt differs from the base. To rate the answers anyway, leave out --base.")
+            return 0
+        for suite in dict.fromkeys(pair.case.suite for pair in pairs):
+            writable(self._job.tree, ratings_path(suite))
+        caller = self._job.open_caller()
+        _require_prices(pairs, caller)
+        problems: list[Unanswered] = []
+        # The loop runs only while answers are fetched, so that Ctrl-C at the question works as usual.
+        with asyncio.Runner() as runner:
+            runner.run(caller.__aenter__())
+            try:
+                for position, pair in enumerate(pairs, 1):
+                    asked, missed = runner.run(_answers(pair, count, caller))
+                    problems += missed
+                    if keyless := [problem for problem in missed if problem.cause == "no_key"]:
+                        raise Invalid(keyless[0].message, "set it in the environment, or in .env")
+                    for message in dict.fromkeys(problem.message for problem in missed):
+                        self._say(f"{pair.case.name}: an answer is missing: {message}")
+                    self._rate(pair, asked, f"case {position} of {len(pairs)}")
+                    if any(problem.cause not in ("transient", "rejected") for problem in missed):
+                        break
+            except (click.Abort, KeyboardInterrupt):
+                self._say("\nStopped. The same command goes on from here.")
+            finally:
+                runner.run(caller.__aexit__(None, None, None))
+        for path, saved in self._saved.items():
+            self._say(f"\nSaved {counted(saved, 'rating')} in {path}. Commit it.")
+        self._say(f"Spent {amount(caller.budget.spent)}.")
+        return EXIT_CODES["incomplete"] if problems else 0
+
+    def _rate(self, pair: Pair, asked: list[Asked], place: str) -> None:
+        head = pair.case
+        ratings, path = self._ratings[head.suite], ratings_path(head.suite)
+        # Equal answers are shown once, and the rating counts for each.
+        unrated: dict[str, list[tuple[Case, int]]] = {}
+        for case, index, sample in asked:
+            text = self._job.redactor.text(answer_text(sample)) + "\n[cut off]" * (sample.finish == "length")
+            given = {(rating.sample, rating.answer, rating.rater) for rating in ratings.of(_version(case))}
+            if (index, text, self._rater) not in given:
+                unrated.setdefault(text, []).append((case, index))
+        if not unrated:
+            if asked:
+                self._say(f"{head.name}: already rated. A higher -n shows more answers.")
+            return
+        self._say(f"\n{head.name} ({head.suite}, {place})", bold=True)
+        self._say(self._question(pair))
+        for number, text in enumerate(random.sample(list(unrated), len(unrated)) if self._blind else unrated, 1):
+            self._say(f"\nAnswer {number} of {len(unrated)}", bold=True)
+            self._say("\n".join(f"│ {line}" for line in text.split("\n")))
+            choice = click.prompt(
+                "Rate it from 1 (bad) to 5 (good), s to skip, q to quit", type=_CHOICES, show_choices=False
+            )
+            if choice == "q":
+                raise click.Abort
+            if choice == "s":
+                continue
+            new = [
+                Rating(
+                    test=head.name,
+                    model=case.model_id,
+                    prompt=_version(case),
+                    sample=index,
+                    rating=int(choice),
+                    rater=self._rater,
+                    date=datetime.now(UTC).date().isoformat(),
+                    answer=text,
+                )
+                for case, index in unrated[text]
+            ]
+            append_ratings(writable(self._job.tree, path), new)
+            self._saved[path] = self._saved.get(path, 0) + len(new)
+            for rating in new:
+                ratings.add(rating)
+
+    def _question(self, pair: Pair) -> str:
+        """With two sides only the inputs are shown: a prompt's wording would tell whose answer is whose."""
+        if pair.base and pair.base.target.question != pair.case.target.question:
+            return "\n".join(f"{key}: {clip(str(value), _LONGEST_QUESTION)}" for key, value in pair.case.vars.items())
+        question = pair.case.target.question
+        return question if len(question) <= _LONGEST_QUESTION else f"…{question[-_LONGEST_QUESTION:]}"
+
+    def print_averages(self) -> None:
+        rows: list[tuple[str, ...]] = [("Suite", "Test", "Model", "Prompt", "Ratings", "Average")]
+        rows += [tuple(map(one_line, row)) for pair in self._pairs for row in self._average_rows(pair)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        self._say("\n" + "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+    def _average_rows(self, pair: Pair) -> Iterator[tuple[str, ...]]:
+        head = pair.case
+        ratings = self._ratings[head.suite]
+        versions = dict.fromkeys(ratings.prompts(head.name, head.model_id), ("older", head))
+        for side, case in (("base", pair.base), ("current", head)):
+            if case:
+                versions.pop(_version(case), None)
+                versions[_version(case)] = side, case
+        for prompt, (side, case) in versions.items():
+            given = ratings.of(prompt)
+            mean = f"{average(given):.2f}" if given else "-"
+            yield head.suite, head.name, case.model_id, f"{prompt} {side}", str(len(given)), mean
+
+    def _say(self, text: str, bold: bool = False) -> None:
+        click.secho(for_log(self._job.redactor.text(text)), bold=bold or None)
+
+
+def _require_prices(pairs: list[Pair], caller: Caller) -> None:
+    models = {case.model: case for pair in pairs for case in (pair.base, pair.head) if case and case.model}
+    if problems := missing_prices(Forecast(Estimate(0, 0, 0, Amount(), Amount()), models), caller):
+        raise UsageError(*problems)
+
+
+async def _answers(pair: Pair, count: int, caller: Caller) -> tuple[list[Asked], list[Unanswered]]:
+    async def one(case: Case, index: int) -> Asked | Unanswered:
+        try:
+            return case, index, await case.target.answer(caller, index)
+        except Unanswered as problem:
+            return problem
+
+    results = await asyncio.gather(
+        *(one(case, index) for index in range(count) for case in (pair.base, pair.head) if case)
+    )
+    problems = [result for result in results if isinstance(result, Unanswered)]
+    return [result for result in results if not isinstance(result, Unanswered)], problems
