@@ -47,7 +47,7 @@ class Job(ExitStack):
         self.root, self.selection = find_root(options)
         self.tree = FolderTree(self.root)
         self.config = load_config(self.tree, environ)
-        self.redactor = Redactor(environ, (endpoint.key_variable or "" for endpoint in self.config.endpoints.values()))
+        self.redactor = _redactor(environ, self.config)
         self._program_slots = slots_for_programs(options.concurrency)
         self._terms = self.config
         """Whose budget and prices hold: the base's in a comparison, so that a change cannot raise its own."""
@@ -68,10 +68,12 @@ class Job(ExitStack):
         head = self.load_head(head_paths, [_no_longer_a_suite(path) for path in lost])
 
         new = [path for path in head_paths if path not in tree.paths]
-        gone = [path for path in discover(tree, ()) if path not in self.tree.paths] if new else []
+        # A new suite may have moved here from outside the selection.
+        anywhere = discover(tree, ()) if new and self.selection else base_paths
+        gone = [path for path in anywhere if path not in self.tree.paths]
         moves = find_moves(tree, gone, self.tree, new)
         base_paths += [path for path in moves.values() if path not in base_paths]
-        before, notices = self._load_base(tree, base_paths)
+        before, notices = self._load_base(tree, base_paths, head)
 
         pairs = pair_cases(before.cases, head.cases, moves)
         surviving = {pair.base.suite for pair in pairs if pair.base and pair.head}.union(head_paths, moves.values())
@@ -180,7 +182,7 @@ class Job(ExitStack):
         )
         return self.enter_context(closing(workspace))
 
-    def _load_base(self, tree: Tree, paths: Sequence[str]) -> tuple[Project, list[str]]:
+    def _load_base(self, tree: Tree, paths: Sequence[str], head: Project) -> tuple[Project, list[str]]:
         """A broken base must not stop the change that mends it, so its problems are only notices."""
         notices = []
         try:
@@ -188,7 +190,9 @@ class Job(ExitStack):
         except UsageError as error:
             self._terms = Config(endpoints=built_in_endpoints(self.environ))
             notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
-        project = load_project(paths, self._workspace(tree, self._terms), self._terms, Overrides(self.options.model))
+        self.redactor = _redactor(self.environ, self.config, self._terms)
+        workspace = self._workspace(tree, self._terms)
+        project = load_project(paths, workspace, self._terms, Overrides(self.options.model), head)
         notices += [
             f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
             for path, problems in project.problems.items()
@@ -226,6 +230,11 @@ class Job(ExitStack):
             notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
         )
         return take_shard(plan, *self.options.shard) if self.options.shard else plan
+
+
+def _redactor(environ: Mapping[str, str], *configs: Config) -> Redactor:
+    endpoints = [endpoint for config in configs for endpoint in config.endpoints.values()]
+    return Redactor(environ, (name for endpoint in endpoints for name in endpoint.secret_variables))
 
 
 def _no_longer_a_suite(path: str) -> Problem:

@@ -35,6 +35,8 @@ class Pair(Struct, frozen=True):
 
     @property
     def unchanged(self) -> bool:
+        if self.base is self.head:
+            return True
         return self.same_answers and self.base is not None and _grading(self.base) == _grading(self.case)
 
 
