@@ -18,24 +18,26 @@ FACTS = {
 }
 
 
-def write_suite(repo, system, tests, model=f"ollama/{MODEL}", **settings):
+def write_suite(repo, system, tests, **settings):
     repo.write("system.txt", system.encode())
-    suite = {"model": model, "system_file": "system.txt", "prompt": "{{ question }}", "tests": tests, **settings}
-    repo.write("facts.promptci.yaml", suite)
+    suite = {"model": f"ollama/{MODEL}", "system_file": "system.txt", "prompt": "{{ question }}"}
+    repo.write("facts.promptci.yaml", suite | {"tests": tests, **settings})
 
 
 @pytest.mark.parametrize("provider_name", ["anthropic", "openai", "ollama"])
 def test_a_dropped_length_instruction_is_found_through_each_protocol(repo, live, provider_name):
-    tests = [{"name": "sky", "vars": {"question": "Why is the sky blue?"}, "assert": [{"max_words": 30}]}]
+    tests = [{"name": "python", "vars": {"question": "What is Python?"}, "assert": [{"max_words": 25}]}]
+    settings = {"max_tokens": 50, "temperature": 0, "allow_truncated": True}
     instruction = " Answer in one short sentence."
-    system = f"You are a science teacher.{instruction}"
-    write_suite(repo, system, tests, f"{provider_name}/{MODEL}", max_tokens=60, temperature=0, allow_truncated=True)
+    repo.write("prompt.txt", "{{ question }}" + instruction)
+    suite = {"model": f"{provider_name}/{MODEL}", "prompt_file": "prompt.txt", "tests": tests, **settings}
+    repo.write("facts.promptci.yaml", suite)
     repo.commit()
-    repo.edit("system.txt", instruction, "")
+    repo.edit("prompt.txt", instruction, "")
 
     result = repo.compare()
 
-    assert (result.code, result.changes) == (1, {"sky": "regressed"})
+    assert (result.code, result.changes) == (1, {"python": "regressed"})
 
 
 def test_noise_is_green_and_a_real_break_is_red(repo, live):
