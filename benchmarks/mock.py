@@ -1,0 +1,96 @@
+"""A model server that is too quick to be the limit. It answers Chat Completions, Responses, Messages and embeddings.
+
+Under /slow a reply takes 500 ms, and under /long it has 2,000 words. `GET /count` gives the calls since the last one.
+"""
+
+import asyncio
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.request import ProxyHandler, build_opener
+
+ANSWER = "Yes. Thanks for writing about order 1234. You can return it within 30 days."
+SLOW_SECONDS = 0.5
+
+
+def _bodies(text: str) -> dict[str, dict]:
+    usage = {"input_tokens": 20, "output_tokens": 18}
+    chat_usage = {"prompt_tokens": 20, "completion_tokens": 18, "total_tokens": 38}
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    message = {"type": "message", "id": "msg_1", "role": "assistant"}
+    output = message | {"status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]}
+    return {
+        "completions": {"id": "1", "object": "chat.completion", "created": 0, "choices": [choice], "usage": chat_usage},
+        "responses": {"id": "1", "object": "response", "status": "completed", "output": [output], "usage": usage},
+        "messages": message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "usage": usage},
+        "embeddings": {"data": [{"index": 0, "embedding": [0.1] * 1536}], "usage": {"prompt_tokens": 20}},
+    }
+
+
+def _http(body: object) -> bytes:
+    data = json.dumps(body).encode()
+    return b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data)
+
+
+REPLIES = {
+    (kind, route): _http(body | {"model": "mock"})
+    for kind, text in {"": ANSWER, "long": " ".join([ANSWER] * 143), "judge": "YES"}.items()
+    for route, body in _bodies(text).items()
+}
+
+
+class Connection(asyncio.Protocol):
+    calls = 0
+
+    def connection_made(self, transport) -> None:
+        self.transport, self.received = transport, bytearray()
+
+    def data_received(self, data: bytes) -> None:
+        self.received += data
+        while (end := self.received.find(b"\r\n\r\n")) >= 0:
+            head = self.received[:end].decode().lower()
+            size = end + 4 + int(head.partition("content-length:")[2].partition("\r")[0] or 0)
+            if len(self.received) < size:
+                return
+            judging = b'"mock-judge"' in self.received[end:size]
+            del self.received[:size]
+            self.reply(head.split(" ", 2)[1].partition("?")[0].split("/"), judging)
+
+    def reply(self, path: list[str], judging: bool) -> None:
+        if path[-1] == "count":
+            self.transport.write(_http(Connection.calls))
+            Connection.calls = 0
+            return
+        Connection.calls += 1
+        reply = REPLIES["judge" if judging else "long" if "long" in path else "", path[-1]]
+        if "slow" in path:
+            asyncio.get_running_loop().call_later(SLOW_SECONDS, self.transport.write, reply)
+        else:
+            self.transport.write(reply)
+
+
+async def serve() -> None:
+    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", 0, backlog=4096)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+@contextmanager
+def running() -> Iterator[str]:
+    """The address of a mock in a process of its own."""
+    with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+        finally:
+            process.terminate()
+
+
+def calls_since_last(url: str) -> int:
+    with build_opener(ProxyHandler({})).open(f"{url}/count") as reply:
+        return json.load(reply)
+
+
+if __name__ == "__main__":
+    asyncio.run(serve())
