@@ -94,9 +94,8 @@ class GitHub:
                     return attempt()
                 except GitHubError as error:
                     pause = usual if error.wait is None else error.wait
-                    if not error.transient or pause > (_PAUSES[0] if self.is_cancelled() else _LONGEST_PAUSE):
+                    if not error.transient or pause > _LONGEST_PAUSE or not self._wait(pause):
                         raise
-                    sleep(pause)
             return attempt()
         finally:
             self._retrying = False
@@ -131,6 +130,15 @@ class GitHub:
             seconds_between_writes=None,
         )
         return client.requester
+
+    def _wait(self, seconds: float) -> bool:
+        """False if the job was cancelled first."""
+        while seconds > 0:
+            sleep(min(seconds, _PAUSES[0]))
+            seconds -= _PAUSES[0]
+            if self.is_cancelled():
+                return seconds <= 0
+        return True
 
     def _send(
         self,

@@ -1,6 +1,6 @@
 """Our one comment on a pull request, for one `comment-key`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -33,10 +33,16 @@ class PullComment:
     def url(self) -> str:
         return self._last.html_url if self._last else ""
 
+    def read(self) -> bool:
+        """Whether the comment exists."""
+        found = self._find()
+        self.state, _ = self._contents(found)
+        return bool(found)
+
     def update(
-        self, change: Callable[[State], State], report: Callable[[State], str | None], *, create: bool = True
+        self, change: Callable[[State], State] = lambda state: state, report: str | None = None, *, create: bool
     ) -> None:
-        """Both functions may be called several times. A report of None keeps the text. Raises `GitHubError`.
+        """`change` may be called several times. Without a report, the text stays. Raises `GitHubError`.
 
         GitHub has no conditional write, so each write is read back, and made again if another run's undid it.
         """
@@ -45,19 +51,15 @@ class PullComment:
                 return
         raise GitHubError("the comment keeps being changed by another run")
 
-    def _write_if_needed(
-        self, change: Callable[[State], State], report: Callable[[State], str | None], create: bool
-    ) -> bool:
+    def _write_if_needed(self, change: Callable[[State], State], report: str | None, create: bool) -> bool:
         found = self._find()
         if not found and not create:
             return False
         # If the comment was deleted during this run, what it said is still known.
-        contents = [read_body(self._key, comment.body) for comment in found or filter(None, [self._last])]
-        before = merge_states([state for state, _ in contents] or [State()])
-        _, text = max(contents, key=lambda content: content[0].shown_run, default=(before, ""))
+        before, text = self._contents(found or ([self._last] if self._last else []))
         state = change(before)
-        if self._run_id >= state.shown_run and (newer := report(state)) is not None:
-            state, text = replace(state, shown_run=self._run_id), newer
+        if report is not None and self._run_id >= state.shown_run:
+            state, text = replace(state, shown_run=self._run_id), report
         body = write_body(self._key, state, text).rstrip()
 
         stale = not found or found[0].body.rstrip() != body
@@ -75,6 +77,11 @@ class PullComment:
             with suppress(GitHubError):
                 self._client.write("DELETE", f"issues/comments/{duplicate.id}", None, type(None))
         return stale
+
+    def _contents(self, comments: Sequence[Comment]) -> tuple[State, str]:
+        contents = [read_body(self._key, comment.body) for comment in comments] or [(State(), "")]
+        _, newest = max(contents, key=lambda content: content[0].shown_run)
+        return merge_states(state for state, _ in contents), newest
 
     def _find(self) -> list[Comment]:
         """Oldest first. Anyone can paste the marker, so the author decides."""

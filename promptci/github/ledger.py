@@ -11,79 +11,92 @@ from promptci.github.comment import PullComment
 from promptci.github.state import Charge, State
 from promptci.ledger import Amount
 
-Report = Callable[[Amount], str]
-"""The comment's text, given what the pull request has used in all."""
-
-
-def new_lease_id() -> str:
-    """Random, because the jobs of a matrix and the steps of a job share their run's id."""
-    return secrets.token_hex(6)
+_SECONDS_TO_SETTLE = 1.5
 
 
 class PullLedger:
-    """One run's account. `plan` is shown with the first lease, and the final report through `publish`."""
+    """One run's account. Call `open` first."""
 
-    def __init__(self, comment: PullComment, limit: Amount, lease_id: str) -> None:
-        self.comment, self.limit, self.lease_id = comment, limit, lease_id
-        self.plan: Report | None = None
+    def __init__(self, comment: PullComment, limit: Amount, lease_id: str | None = None) -> None:
+        self.comment, self.limit = comment, limit
+        # Random, because the jobs of a matrix and the steps of a job share their run's id.
+        self.lease_id = lease_id or secrets.token_hex(6)
+        self.plan: Callable[[], str] | None = None
+        """The text to show with the first lease."""
+        self.exists = False
+        """Whether the comment was there when the ledger was opened."""
         self.failure: GitHubError | Invalid | None = None
-        """Why a lease could not be written. No more are tried."""
+        """Why the ledger could not be read or a lease written. No more leases are tried."""
+        self.refused = False
+        """Whether a lease was refused for that reason."""
         self._granted = Charge()
-        self._charge: Charge | None = None
+        self._asked: Charge | None = None
+        self._settled: Charge | None = None
         # A cancelled run settles while a lease may still be on its way.
         self._lock = threading.Lock()
 
+    def open(self) -> None:
+        try:
+            self.exists = self.comment.read()
+        except (GitHubError, Invalid) as error:
+            self.failure = error
+
     @property
     def used(self) -> Amount:
-        return self._as_amount(self._with_own_charge(self.comment.state).total())
+        """A dollar budget counts from when it was set, so it goes by the dollars that are known."""
+        total = self._with_own_charge(self.comment.state).total()
+        return Amount(total.tokens, total.usd if total.priced or self.limit.usd is not None else None)
+
+    def left(self) -> Amount:
+        return self._left_in(self.comment.state)
 
     def lease(self, wanted: Amount) -> Amount:
         def take(state: State) -> State:
-            self._charge = self._grant(wanted, state.total(apart_from=self.lease_id))
+            self._asked = self._grant(wanted, self._left_in(state))
             return self._with_own_charge(state)
-
-        def show_plan(state: State) -> str | None:
-            return self.plan(self._as_amount(state.total(apart_from=self.lease_id))) if self.plan else None
 
         with self._lock:
             if self.failure is None:
                 try:
-                    self.comment.update(take, show_plan)
-                    self._granted, self.plan = self._charge or self._granted, None
+                    self.comment.update(take, self.plan() if self.plan else None, create=True)
+                    self._granted, self.plan = self._asked or self._granted, None
                     return Amount(self._granted.tokens, None if self.limit.usd is None else self._granted.usd)
                 except (GitHubError, Invalid) as error:
-                    self.failure, self._charge = error, self._granted
+                    self.failure = error
+            self.refused = True
         raise Unanswered("transient", f"not called, because the budget could not be recorded: {self.failure}")
 
     def settle(self, spent: Amount) -> None:
-        """If this fails the lease stands, which is never too little, and `publish` tries again."""
-        with self._lock:
-            self._charge = Charge(spent.tokens, spent.usd or 0.0, spent.usd is not None)
-            with suppress(GitHubError, Invalid):
-                self.comment.update(self._with_own_charge, lambda state: None, create=False)
+        """A slow GitHub must not hold up the reports. Until this is written the lease stands, and `publish` retries."""
 
-    def publish(self, report: Report, *, create: bool) -> None:
-        """Without `create`, only a comment that exists is updated, unless this run has spending to record."""
-        with self._lock:
-            self.comment.update(
-                self._with_own_charge,
-                lambda state: report(self._as_amount(state.total())),
-                create=create or bool(self._charge and self._charge.tokens),
-            )
+        def write() -> None:
+            with self._lock, suppress(GitHubError, Invalid):
+                self.comment.update(self._with_own_charge, create=False)
 
-    def _grant(self, wanted: Amount, others: Charge) -> Charge:
+        self._settled = Charge(spent.tokens, spent.usd or 0.0, spent.usd is not None)
+        writer = threading.Thread(target=write, daemon=True)
+        writer.start()
+        writer.join(_SECONDS_TO_SETTLE)
+
+    def publish(self, report: str, *, create: bool) -> None:
+        """Without `create`, only a comment that exists is updated. Raises `GitHubError` and `Invalid`."""
+        with self._lock:
+            self.comment.update(self._with_own_charge, report, create=create)
+
+    def _left_in(self, state: State) -> Amount:
+        others = state.total(apart_from=self.lease_id)
+        usd = None if self.limit.usd is None else max(self.limit.usd - others.usd, 0.0)
+        return Amount(max(self.limit.tokens - others.tokens, 0), usd)
+
+    def _grant(self, wanted: Amount, left: Amount) -> Charge:
         """Never less than before, since that may be spent already."""
-        tokens = max(min(wanted.tokens, self.limit.tokens - others.tokens), self._granted.tokens)
-        if self.limit.usd is None:
+        tokens = max(min(wanted.tokens, left.tokens), self._granted.tokens)
+        if left.usd is None:
             return Charge(tokens, priced=not tokens)
-        left = self.limit.usd - others.usd
-        return Charge(tokens, max(left if wanted.usd is None else min(wanted.usd, left), self._granted.usd))
+        return Charge(tokens, max(left.usd if wanted.usd is None else min(wanted.usd, left.usd), self._granted.usd))
 
     def _with_own_charge(self, state: State) -> State:
-        if self._charge is None or (self._charge == Charge() and self.lease_id not in state.charges):
+        charge = self._settled or self._asked
+        if charge is None or (charge == Charge() and self.lease_id not in state.charges):
             return state
-        return state.with_charge(self.lease_id, self._charge)
-
-    def _as_amount(self, charge: Charge) -> Amount:
-        """A dollar budget counts from when it was set, so it goes by the dollars that are known."""
-        return Amount(charge.tokens, charge.usd if charge.priced or self.limit.usd is not None else None)
+        return state.with_charge(self.lease_id, charge)

@@ -20,6 +20,9 @@ class Annotation(Struct, frozen=True):
     message: str
     place: Place | None = None
 
+    def softened(self) -> "Annotation":
+        return Annotation("warning", self.title, self.message, self.place)
+
     def __str__(self) -> str:
         place = self.place or Place("")
         properties = {"file": place.path, "line": place.line, "col": place.column, "title": self.title}

@@ -77,10 +77,10 @@ class ActionJob:
             done = CliRunner().invoke(main, ["github"], env=self.environ, catch_exceptions=False)
         return self.result(done.exit_code, done.output)
 
-    def spawn(self):
+    def spawn(self, *python_flags):
         """As the container does. Give the process to `wait`."""
         return subprocess.Popen(
-            [sys.executable, "-I", "-u", PROJECT / "entrypoint.py"],
+            [sys.executable, "-I", "-u", *python_flags, PROJECT / "entrypoint.py"],
             cwd=self.workspace,
             env={name: value for name, value in (os.environ | self.environ).items() if value is not None},
             stdout=subprocess.PIPE,

@@ -49,13 +49,13 @@ def test_a_failed_post_creates_one_thing(server, client, status, after_writing):
 def test_a_rate_limit_is_waited_out_unless_it_is_long(server, client, pauses):
     server.fail("GET", "issues", 403, headers={"Retry-After": "7"})
     server.fail("GET", "issues", 429)
-    assert (client.get_all("issues", Issue), pauses) == ([], [7, 60])
+    assert (client.get_all("issues", Issue), sum(pauses)) == ([], 67)
 
     hour = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(time.time()) + 3600)}
     server.fail("GET", "issues", 403, headers=hour)
     with pytest.raises(GitHubError) as caught:
         client.get_all("issues", Issue)
-    assert (caught.value.forbidden, pauses) == (False, [7, 60])
+    assert (caught.value.forbidden, sum(pauses)) == (False, 67)
 
 
 @pytest.mark.parametrize(("told", "ours"), [(True, "reviews[bot]"), (False, BOT)])

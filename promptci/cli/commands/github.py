@@ -1,0 +1,14 @@
+import os
+
+import click
+
+
+@click.command("github")
+def command() -> int:
+    """Run as the GitHub Action, driven by the INPUT_* and GITHUB_* variables.
+
+    The container runs this when it is given no arguments. docs/action.md lists the inputs.
+    """
+    from promptci.cli.action import run_action
+
+    return run_action(os.environ)

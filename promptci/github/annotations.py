@@ -1,0 +1,60 @@
+"""The marks that a run leaves on the lines of a pull request."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from promptci.errors import Place, Problem
+from promptci.github.workflow import Annotation
+from promptci.record import Record
+from promptci.reports.cases import failure_text
+from promptci.reports.headline import headline
+from promptci.reports.text import clip, counted, visible
+
+_SHOWN_PER_LEVEL = 10
+_LONGEST_MESSAGE = 4000
+
+
+def record_annotations(record: Record) -> list[Annotation]:
+    if record.verdict == "pass":
+        return []
+    reasons = "\n".join([headline(record), *(objection.message for objection in record.objections)])
+    return [
+        _annotation("promptci", reasons),
+        *islice(_failures(record), _SHOWN_PER_LEVEL - 1),
+        *islice(_suspects(record), _SHOWN_PER_LEVEL - 1),
+    ]
+
+
+def problem_annotations(problems: Iterable[Problem]) -> list[Annotation]:
+    return [
+        _annotation("promptci", f"{problem.message}\n{problem.hint}".strip(), problem.place)
+        for problem in islice(problems, _SHOWN_PER_LEVEL)
+    ]
+
+
+def warning(message: str, title: str = "promptci", place: Place | None = None) -> Annotation:
+    return _annotation(title, message, place).softened()
+
+
+def _failures(record: Record) -> Iterator[Annotation]:
+    for contract in record.contracts:
+        if not contract.passed:
+            yield _annotation(
+                f"{contract.name}: contract broken", contract.message, Place(contract.path, contract.line)
+            )
+    for case in sorted((case for case in record.cases if case.blocks), key=lambda case: not case.confirmed):
+        title = f"{case.name} {'regressed' if case.change == 'regressed' else 'failed'} on {case.model}"
+        yield _annotation(title, failure_text(record, case), Place(case.path, case.line))
+
+
+def _suspects(record: Record) -> Iterator[Annotation]:
+    """The failing test is often outside the diff. The changed prompt is in it, where the reviewer is looking."""
+    if any(case.change == "regressed" for case in record.cases) or record.broad_drop:
+        for change in record.prompt_changes:
+            message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."
+            yield warning(message, f"Changed {change.role}", Place(change.path, change.line))
+
+
+def _annotation(title: str, message: str, place: Place | None = None) -> Annotation:
+    place = place and Place(visible(place.path), place.line, place.column)
+    return Annotation("error", clip(visible(title), 200), clip(visible(message), _LONGEST_MESSAGE), place)
