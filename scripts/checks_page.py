@@ -109,7 +109,9 @@ def _entry(check: type[Check]) -> str:
     # The value first, then a check's own options, then those that it shares with its family.
     fields = sorted(check.model_fields.items(), key=lambda item: (item[0] != "value", item[0] not in _own(check)))
     if fields:
-        rows = [f"| `{field.alias or name}` | {_default(field)} | {_meaning(field)} |" for name, field in fields]
+        described = check.model_json_schema()["properties"]
+        options = {field.alias or name: field for name, field in fields}
+        rows = [f"| `{name}` | {_default(field)} | {_meaning(described[name])} |" for name, field in options.items()]
         parts.append("\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows]))
     return "\n\n".join(parts)
 
@@ -126,8 +128,8 @@ def _default(field: FieldInfo) -> str:
     return f"`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`"
 
 
-def _meaning(field: FieldInfo) -> str:
-    return " ".join((field.description or "").split()).replace("|", "\\|")
+def _meaning(schema: dict[str, str]) -> str:
+    return " ".join(schema.get("description", "").split()).replace("|", "\\|")
 
 
 if __name__ == "__main__":

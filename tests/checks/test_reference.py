@@ -23,7 +23,9 @@ def test_every_check_has_an_example_that_parses_and_explains_its_options(name):
     example = re.search(r"```yaml\n(.*?)```", inspect.cleandoc(check.__doc__), re.DOTALL)[1]
 
     assert check in {type(parse_check(entry)[0]) for entry in yaml.safe_load(example)}
-    assert [option for option, field in check.model_fields.items() if not field.description] == []
+    assert [
+        option for option, schema in check.model_json_schema()["properties"].items() if "description" not in schema
+    ] == []
 
 
 def test_the_pages_new_check_needs_only_its_own_file(repo, provider, tmp_path):
