@@ -17,6 +17,11 @@ class Amount(Struct, frozen=True, gc=False):
         known = self.usd is not None and other.usd is not None
         return Amount(self.tokens + other.tokens, self.usd + other.usd if known else None)  # type: ignore[operator]
 
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(
+            self.tokens - other.tokens, None if self.usd is None or other.usd is None else self.usd - other.usd
+        )
+
     def __mul__(self, factor: float) -> "Amount":
         return Amount(round(self.tokens * factor), None if self.usd is None else self.usd * factor)
 
@@ -28,6 +33,9 @@ class Amount(Struct, frozen=True, gc=False):
 class Ledger(Protocol):
     """An account that outlives the run, such as a pull request's. Its methods may block."""
 
+    def left(self) -> Amount:
+        """The most that this run could lease, as last read. It charges nothing and does not block."""
+
     def lease(self, wanted: Amount) -> Amount:
         """Durably charge this run `wanted` in all, or as much of it as is left, and return that.
 
@@ -36,4 +44,4 @@ class Ledger(Protocol):
         """
 
     def settle(self, spent: Amount) -> None:
-        """Replace this run's lease with what it really spent."""
+        """Replace this run's lease with what it really spent. Called once, and only after `lease`."""

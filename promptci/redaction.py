@@ -2,41 +2,128 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
 
 import msgspec
+
+from promptci.request import Endpoint
 
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
 SHORTEST_SECRET = 12
 """Shorter values are placeholders such as `ollama`, and removing them would corrupt answers."""
+PIECE = 16
+"""A key that was cut short is still known by this many of its characters."""
 
-_SECRET_NAME = re.compile(r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|AUTH|AUTHORIZATION|COOKIE|SIG)$", re.IGNORECASE
+)
+_URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:)?([^/\s]+)@")
+_URL_FIELD = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_KEY_SHAPED = re.compile(r"\w[\w.+/=~:-]+", re.ASCII)
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def is_secret_name(variable: str) -> bool:
-    return _SECRET_NAME.search(variable) is not None and variable != "INPUT_COMMENT-KEY"
+    return _SECRET_NAME.search(variable) is not None and not variable.endswith(("COMMENT-KEY", "COMMENT_KEY"))
 
 
 class Redactor:
+    """Knows the secrets in the environment: by their variables' names, and inside URLs and custom headers."""
+
     def __init__(self, environ: Mapping[str, str], key_variables: Iterable[str] = ()) -> None:
+        self._environ = environ
+        self._secrets: list[str] = []
+        self._pieces: list[tuple[str, str, int]] = []
+        """A piece of a key, the key, and where the piece starts in it."""
+        self._signs: set[bytes] = set()
+        """JSON that holds none of these needs no cleaning."""
         named = set(key_variables)
-        values = {value.strip() for name, value in environ.items() if name in named or is_secret_name(name)}
-        # Longest first, so that a secret that contains another goes whole.
-        self._secrets = sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
-        self._in_json = [msgspec.json.encode(secret)[1:-1] for secret in self._secrets]
+        for name, value in environ.items():
+            if name in named or is_secret_name(name):
+                self._add(value)
+            elif name.endswith("_CUSTOM_HEADERS"):
+                self._add_headers(line.partition(":")[::2] for line in value.splitlines())
+            elif "://" in value:
+                self._add_url(value)
+
+    def add_endpoint(self, endpoint: Endpoint) -> None:
+        """Learn the secrets that are sent to a provider, whatever their variables are called."""
+        for variable in endpoint.secret_variables:
+            self._add(self._environ.get(variable, ""))
+        self._add_headers(endpoint.headers)
+        self._add_url(endpoint.base_url or "")
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
+        for piece, secret, offset in self._pieces:
+            if piece in text:
+                text = _without_fragments(text, secret, offset)
         return text
 
     def data(self, value: T) -> T:
         """The same struct, with every string in it cleaned."""
         if not self._secrets:
             return value
-        original = cleaned = msgspec.json.encode(value)
-        for secret in self._in_json:
-            cleaned = cleaned.replace(secret, REDACTED.encode())
-        return value if cleaned == original else msgspec.json.decode(cleaned, type=type(value))
+        encoded = _encode(value)
+        if not any(map(encoded.__contains__, self._signs)):
+            return value
+        return msgspec.convert(self._clean(msgspec.json.decode(encoded)), type(value))
+
+    def _clean(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(name): self._clean(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._clean(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def _add_headers(self, headers: Iterable[tuple[str, str]]) -> None:
+        for name, value in headers:
+            if is_secret_name(name.strip()) and "${" not in value:
+                self._add(value.strip().rpartition(" ")[2])  # Without `Bearer`.
+
+    def _add_url(self, url: str) -> None:
+        fields = [value for name, value in _URL_FIELD.findall(url) if is_secret_name(name)]
+        for value in (*_URL_CREDENTIALS.findall(url), *fields):
+            self._add(value)
+            self._add(unquote(value))
+
+    def _add(self, value: str) -> None:
+        secret = value.strip().encode(errors="replace").decode()
+        if len(secret) < SHORTEST_SECRET or secret in self._secrets:
+            return
+        # As it stands, in a URL, in JSON text and in an exception's message.
+        forms = {secret, quote(secret, safe=""), _encode(secret)[1:-1].decode(), repr(secret)[1:-1]}
+        # Longest first, so that a secret that contains another goes whole.
+        self._secrets = sorted({*self._secrets, *forms}, key=lambda form: (-len(form), form))
+        if pieces := _pieces(secret):
+            self._pieces += pieces
+            forms = {form for form in forms if pieces[0][0] not in form} | {piece for piece, _, _ in pieces}
+        self._signs.update(_encode(form)[1:-1] for form in forms)
+
+
+def _pieces(secret: str) -> list[tuple[str, str, int]]:
+    """Only for what looks like a key: part of a path, of a sentence or of `xxxx` could well be in an answer."""
+    if len(secret) <= PIECE or not _KEY_SHAPED.fullmatch(secret):
+        return []
+    last = len(secret) - PIECE
+    pieces = [(secret[offset : offset + PIECE], secret, offset) for offset in (*range(0, last, PIECE), last)]
+    return [piece for piece in pieces if len(set(piece[0])) > 4]
+
+
+def _without_fragments(text: str, secret: str, offset: int) -> str:
+    """Remove each run of text that matches the secret around the piece at `offset`."""
+    kept, position = [], 0
+    while (found := text.find(secret[offset : offset + PIECE], position)) >= 0:
+        before = _agreeing(text[max(position, found - offset) : found][::-1], secret[:offset][::-1])
+        kept += [text[position : found - before], REDACTED]
+        position = found + _agreeing(text[found : found + len(secret)], secret[offset:])
+    return "".join([*kept, text[position:]])
+
+
+def _agreeing(one: str, other: str) -> int:
+    """How many characters two texts share at their start."""
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -1,4 +1,4 @@
-"""The path of every model call."""
+"""The path of every model call: a stored answer if there is one, else one paid call however many ask."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,20 +9,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from promptci.calls.budget import Budget
-from promptci.calls.cache import Cache, cache_key
+from promptci.calls.cache import Cache, cache_key, size_limit
 from promptci.calls.recording import Recorder, Replay
+from promptci.calls.sender import Sender
+from promptci.calls.spending import SpendLog
 from promptci.errors import Unanswered
-from promptci.ledger import Amount
 from promptci.providers.clients import missing_key
-from promptci.providers.failures import AttemptFailed
 from promptci.providers.prices import Prices
-from promptci.providers.transport import Transport
 from promptci.record import Spend
 from promptci.redaction import Redactor
 from promptci.request import Model, Request
 from promptci.sample import Sample
 
-_ATTEMPTS = 4
+_GRACE_SECONDS = 1.0
+"""How long a cancelled run waits for answers that it has already paid for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class CallSettings:
 
 
 class Caller:
-    """Serves one run. Ask it what is cached at any time; call models inside `async with`."""
+    """Serves one run. Ask it what is cached at any time; call models inside one `async with`."""
 
     def __init__(
         self, settings: CallSettings, environ: Mapping[str, str], prices: Prices, budget: Budget, redactor: Redactor
@@ -50,89 +50,102 @@ class Caller:
         self._redactor = redactor
         self._replay = Replay(settings.replay) if settings.replay else None
         self._recorder = Recorder(settings.record) if settings.record else None
-        self._cache = Cache(settings.state_folder if settings.use_cache and not self._replay else None)
-        self._transport = Transport(environ, settings.timeout)
-        self._slots = asyncio.Semaphore(settings.concurrency or 100)
+        folder = settings.state_folder if settings.use_cache and not self._replay else None
+        prices.memo = self._cache = Cache(folder, size_limit(environ), self._notify)
+        self._log = SpendLog(settings.state_folder, self._notify)
+        self._sender = Sender(environ, settings.concurrency, settings.timeout, prices, budget, self._log, redactor)
+        self._missing_keys: dict[Model, str | None] = {}
         self._in_flight: dict[str, asyncio.Task[Sample]] = {}
-        self._calls = self._cache_hits = 0
+        self._cache_hits = 0
 
     async def __aenter__(self) -> "Caller":
+        """Raises `UsageError` if answers could not be kept."""
+        self._cache.open()
+        if self._recorder:
+            self._recorder.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._in_flight.values():
-            task.cancel()
-        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
-        await self.cleanup.aclose()
-        await self._transport.close()
-        self.budget.close()
-        if self._recorder:
-            self._recorder.close()
+        self._sender.stop(Unanswered("cancelled", "the run was cancelled"))
+        # Last to first, and each whatever the others raise.
+        async with AsyncExitStack() as steps:
+            if self._recorder:
+                steps.callback(self._recorder.close)
+            steps.push_async_callback(self.budget.close)
+            steps.callback(self._log.flush)
+            steps.push_async_callback(self._sender.close)
+            steps.push_async_callback(self.cleanup.aclose)
+            await self._end_calls()
+        if self._cache.problem:
+            self._notify(f"Some answers were not stored, as {self._cache.problem}.")
+        if count := self._sender.uncounted:
+            calls = "1 call" if count == 1 else f"{count:,} calls"
+            self._notify(f"Spend includes the worst case of {calls} that ended with no usage reported.")
 
     def close(self) -> None:
         self._cache.close()
 
     @property
     def spend(self) -> Spend:
-        return Spend(self.budget.spent.tokens, self.budget.spent.usd, self._calls, self._cache_hits)
+        """Its `calls` are the attempts that were, or may have been, billed."""
+        paid = self._log.total
+        return Spend(paid.amount.tokens, paid.amount.usd, paid.calls, self._cache_hits)
 
     def missing_key(self, model: Model) -> str | None:
         """The variable to set before this model can be called, if any."""
-        return None if self._replay else missing_key(model.endpoint, self._environ)
+        if model not in self._missing_keys:
+            self._missing_keys[model] = None if self._replay else missing_key(model.endpoint, self._environ)
+        return self._missing_keys[model]
 
     def stored(self, request: Request, index: int) -> Sample | None:
         """The answer, if it can be had for nothing."""
-        sample = self._replay.get(request, index) if self._replay else self._cache.get(cache_key(request, index))
-        return sample and replace(sample, cached=True, usd=self.prices.cost(request.model, sample))
+        return self._stored(request, index, cache_key(request, index))
 
     async def sample(self, request: Request, index: int, *, afresh: bool = False) -> Sample:
-        """`afresh` replaces a stored answer."""
-        if not afresh and (sample := self.stored(request, index)):
+        """`afresh` replaces a cached answer. Raises `Unanswered`."""
+        key = cache_key(request, index)
+        if (self._replay or not afresh) and (sample := self._stored(request, index, key)):
             self._cache_hits += 1
-        elif self._replay:
+            return sample
+        if self._replay:
             raise Unanswered("transient", "the recording has no answer to this request; record it again")
-        else:
-            key = cache_key(request, index)
-            if key not in self._in_flight:
-                self._in_flight[key] = asyncio.create_task(self._fetch(request, key))
-            sample = await asyncio.shield(self._in_flight[key])
-        if self._recorder:
-            self._recorder.add(request, index, replace(sample, cached=False, usd=None))
-        return sample
+        if variable := self.missing_key(request.model):
+            raise Unanswered("no_key", f"{variable} is not set")
+        if key not in self._in_flight:
+            self._in_flight[key] = asyncio.create_task(self._fetch(request, index, key))
+        # One who stops waiting must not cancel an answer that is paid for, and that others may be waiting for.
+        return await asyncio.shield(self._in_flight[key])
 
-    async def _fetch(self, request: Request, key: str) -> Sample:
+    def _stored(self, request: Request, index: int, key: str) -> Sample | None:
+        sample = self._replay.get(request, index) if self._replay else self._cache.get(key)
+        if sample is None:
+            return None
+        if self._recorder:
+            self._recorder.add(request, index, self._redactor.data(sample))
+        return replace(sample, cached=True, usd=self.prices.cost(request.model, sample))
+
+    async def _fetch(self, request: Request, index: int, key: str) -> Sample:
+        def keep(sample: Sample) -> None:
+            self._cache.put(key, sample)
+            if self._recorder:
+                self._recorder.add(request, index, sample)
+            if self._cache.problem:
+                self._sender.stop(Unanswered("transient", str(self._cache.problem)))
+
         try:
-            if variable := self.missing_key(request.model):
-                raise Unanswered("no_key", f"{variable} is not set")
-            attempt = 0
-            while True:
-                attempt += 1
-                try:
-                    async with self._slots:
-                        sample = await self._attempt(request)
-                except AttemptFailed as failure:
-                    if failure.cause != "transient" or attempt == _ATTEMPTS:
-                        raise Unanswered(failure.cause, self._redactor.text(failure.message)[:500]) from None
-                    await asyncio.sleep(failure.retry_after or 0.1 * 2**attempt)
-                else:
-                    self._cache.put(key, replace(sample, usd=None))
-                    return sample
+            return await self._sender.send(request, keep)
         finally:
             del self._in_flight[key]
 
-    async def _attempt(self, request: Request) -> Sample:
-        billed = reserved = self.prices.worst_case(request)
-        await self.budget.reserve(reserved)
-        self._calls += 1
-        try:
-            sample = self._redactor.data(await self._transport.send(request))
-            usd = self.prices.cost(request.model, sample)
-            if sample.usage:
-                billed = Amount(sample.usage.tokens, usd)
-            return replace(sample, usd=usd)
-        except AttemptFailed as failure:
-            if not failure.billed:
-                billed = Amount()
-            raise
-        finally:
-            self.budget.settle(reserved, billed)
+    async def _end_calls(self) -> None:
+        if tasks := list(self._in_flight.values()):
+            try:
+                await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _notify(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)

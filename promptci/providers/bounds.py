@@ -66,7 +66,9 @@ def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -
         output_tokens = _output_cap(api, body) * choices
         if prediction := body.get("prediction"):
             output_tokens += text_bound(encode_body(prediction))  # What the model does not use is billed as output.
-    address = None if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
+    address = (
+        (endpoint.headers or None) if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
+    )
     return Request(
         model=model,
         api=api,

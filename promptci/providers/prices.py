@@ -1,15 +1,22 @@
 """Prices from genai-prices, or from `promptci.yaml`, looked up once for each model."""
 
+import os
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
+from promptci.digest import digest
 from promptci.ledger import Amount
 from promptci.request import Model, Request
 from promptci.sample import Sample, Usage
 
 _US_ONLY_UPLIFT = 1.1
+_STANDARD = (None, "default", "standard", "standard_only")
 
 
 class Rates(Struct, frozen=True):
@@ -36,18 +43,26 @@ Tiers = list[tuple[int, Rates]]
 """Rates for prompts longer than each size, longest first. A tier reprices the whole request."""
 
 
+class Memo(Protocol):
+    """Where looked-up prices are kept between runs, since loading the list takes longer than a warm run."""
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def write(self, key: str, value: bytes) -> None: ...
+
+
 class Prices:
     def __init__(self, overrides: Mapping[str, Rates]) -> None:
         """`overrides` is keyed by a model's id, or by a provider's name for all its models."""
+        self.memo: Memo | None = None
         self._overrides = overrides
-        self._tiers: dict[tuple[Model, object, object], Tiers] = {}
+        self._tiers: dict[tuple[Model, str, str], Tiers] = {}
 
     def rates(self, model: Model, input_tokens: int = 0, billing: Mapping[str, Any] | None = None) -> Rates | None:
-        billing = billing or {}
-        key = (model, billing.get("service_tier"), billing.get("speed"))
+        """`billing` is a request's body, or what a reply says of its own price."""
+        key = (model, _variant(billing, "service_tier"), _variant(billing, "speed")) if billing else (model, "", "")
         if (tiers := self._tiers.get(key)) is None:
-            own = self._overrides.get(model.id) or self._overrides.get(model.endpoint.name)
-            tiers = self._tiers[key] = [(-1, own)] if own else _listed_tiers(model, billing)
+            tiers = self._tiers[key] = self._look_up(*key)
         for start, rates in tiers:
             if input_tokens > start:
                 return rates
@@ -66,27 +81,69 @@ class Prices:
         tokens = input_tokens + output_tokens
         if (rates := self.rates(model, input_tokens, body)) is None:
             return Amount(tokens, None)
-        dearest_input = max(rates.input, rates.cache_write, rates.cache_write_1h)
+        dearest_input = max(rates.input, rates.cache_read, rates.cache_write, rates.cache_write_1h)
         return Amount(tokens, (input_tokens * dearest_input + output_tokens * rates.output) * _US_ONLY_UPLIFT / 1e6)
 
     def worst_case(self, request: Request) -> Amount:
-        return self.ceiling(request.model, request.max_input_tokens, request.max_output_tokens, request.body)
+        model, terms = request.model, request.body
+        tier = terms.get("service_tier")
+        if model.endpoint.price_list == "openai" and tier in (None, "auto"):
+            terms = {"service_tier": "priority"}  # The account's settings decide, and they may say so.
+        elif tier == "flex":
+            terms = {}  # A discount that was asked for may not be given.
+        return self.ceiling(model, request.max_input_tokens, request.max_output_tokens, terms)
+
+    def _look_up(self, model: Model, service_tier: str, speed: str) -> Tiers:
+        if own := self._overrides.get(model.id) or self._overrides.get(model.endpoint.name):
+            return [(-1, own)]
+        if (price_list := model.endpoint.price_list) is None:
+            return []
+        context = {name: value for name, value in (("service_tier", service_tier), ("speed", speed)) if value}
+        key = digest("prices", _list_edition(), price_list, model.listed_name, context)
+        if self.memo and (kept := self.memo.read(key)):
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(kept, type=Tiers)
+        tiers = _listed_tiers(price_list, model.listed_name, context)
+        if self.memo:
+            self.memo.write(key, msgspec.json.encode(tiers))
+        return tiers
 
 
-def _listed_tiers(model: Model, billing: Mapping[str, Any]) -> Tiers:
-    if model.endpoint.price_list is None:
-        return []
+def _variant(billing: Mapping[str, Any], name: str) -> str:
+    return "" if (value := billing.get(name)) in _STANDARD else str(value)
+
+
+def _list_edition() -> tuple[object, ...]:
+    """Changes with the day, as prices do, and with the installed list. It does not import the list."""
+    spec = find_spec("genai_prices")
+    installed = os.stat(spec.origin if spec and spec.origin else __file__)
+    return datetime.now(UTC).date(), installed.st_ino, installed.st_mtime_ns
+
+
+def _listed_tiers(price_list: str, name: str, context: dict[str, Any]) -> Tiers:
+    """Where the price depends on the hour, the dearest hour's holds all day."""
     import genai_prices
-    from genai_prices.types import TieredPrices
 
-    context = {name: billing[name] for name in ("service_tier", "speed") if name in billing}
+    def at(hour: int) -> Any:
+        time = datetime.now(UTC).replace(hour=hour)
+        return genai_prices.calc_price(
+            genai_prices.Usage(), name, provider_id=price_list, genai_request_timestamp=time, price_context=context
+        )
+
     try:
-        listed = genai_prices.calc_price(
-            genai_prices.Usage(), model.name, provider_id=model.endpoint.price_list, price_context=context
-        ).model_price
+        found = [at(0)]
     except LookupError:
         return []
-    if listed.input_mtok is None:
+    if isinstance(found[0].model.prices, list):
+        found += map(at, range(1, 24))
+    return max((_tiers(each.model_price) for each in found), key=lambda tiers: tiers[0][1].output if tiers else 0)
+
+
+def _tiers(listed: Any) -> Tiers:
+    from genai_prices.types import TieredPrices
+
+    # A fee for each request, or a rate of its own for reasoning, is more than `Rates` can say.
+    if listed.input_mtok is None or listed.requests_kcount or listed.output_reasoning_mtok:
         return []
     cache_write = listed.cache_write_mtok or listed.input_mtok
     columns = [

@@ -41,17 +41,20 @@ def read_reply(request: Request, content: bytes, latency: float) -> Sample:
             for name in ("service_tier", "speed", "inference_geo")
             if isinstance(value := usage.get(name) or reply.get(name), str)
         }
-    except (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError):
-        start = content[:2000].decode(errors="replace")
-        raise UnreadableReply(f"the reply is not a {request.api} answer: {start}") from None
-    finish = sample.finish
+    except (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        raise UnreadableReply(f"the reply is not a {request.api} answer: {content.decode(errors='replace')}") from None
+    finish, counted = sample.finish, sample.usage
+    # No request is free. A count of nothing means that the server did not count.
+    if counted and (counted.input_tokens < 1 or (counted.output_tokens < 1 and (sample.text or sample.tool_calls))):
+        counted = None
     if finish == "stop" and sample.tool_calls:
         finish = "tool_call"
-    elif finish == "stop" and sample.usage and 0 < request.max_output_tokens <= sample.usage.output_tokens:
+    elif finish == "stop" and counted and 0 < request.max_output_tokens <= counted.output_tokens:
         finish = "length"  # Some servers say `stop` when they hit the cap.
     return replace(
         sample,
         finish=finish,
+        usage=counted,
         billing=billing,
         latency=round(latency, 4),
         served_model=str(reply.get("model") or ""),
@@ -60,7 +63,13 @@ def read_reply(request: Request, content: bytes, latency: float) -> Sample:
 
 
 def _count(counts: Reply | None, name: str) -> int:
-    return int((counts or {}).get(name) or 0)
+    return max(int((counts or {}).get(name) or 0), 0)
+
+
+def _tool_call(name: object, arguments: object, call_id: object) -> ToolCall:
+    """Arguments come as JSON text from some servers, and as an object from others."""
+    text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+    return ToolCall(str(name), text, str(call_id or ""))
 
 
 def _messages(reply: Reply) -> Sample:
@@ -83,7 +92,7 @@ def _messages(reply: Reply) -> Sample:
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
         finish=_FINISHES.get(reply.get("stop_reason"), "other"),
         tool_calls=tuple(
-            ToolCall(block["name"], msgspec.json.encode(block["input"]).decode(), block.get("id") or "")
+            _tool_call(block["name"], block["input"], block.get("id"))
             for block in blocks
             if block["type"] == "tool_use"
         ),
@@ -115,7 +124,7 @@ def _responses(reply: Reply) -> Sample:
         text="".join(part.get("text") or part.get("refusal") or "" for part in parts),
         finish="refusal" if refused else _FINISHES.get((reply.get("incomplete_details") or {}).get("reason"), "length"),
         tool_calls=tuple(
-            ToolCall(item["name"], item["arguments"], item.get("call_id") or "")
+            _tool_call(item["name"], item["arguments"], item.get("call_id"))
             for item in items
             if item["type"] == "function_call"
         ),
@@ -125,13 +134,15 @@ def _responses(reply: Reply) -> Sample:
 
 def _chat(reply: Reply) -> Sample:
     choice = reply["choices"][0]
+    if choice.get("finish_reason") == "error":
+        raise UnreadableReply(f"the answer ended in an error: {choice.get('error')}")
     message = choice["message"]
     content = message.get("content") or message.get("refusal") or ""
     return Sample(
         text=content if isinstance(content, str) else "".join(part.get("text") or "" for part in content),
         finish="refusal" if message.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "other"),
         tool_calls=tuple(
-            ToolCall(call["function"]["name"], call["function"]["arguments"], call.get("id") or "")
+            _tool_call(call["function"]["name"], call["function"]["arguments"], call.get("id"))
             for call in message.get("tool_calls") or ()
         ),
         usage=_openai_usage(reply.get("usage"), "prompt_tokens", "completion_tokens"),

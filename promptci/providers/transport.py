@@ -1,12 +1,15 @@
 """Send one request, once."""
 
 import asyncio
-import time
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
+from promptci.errors import Unanswered
+from promptci.providers.bounds import encode_body
 from promptci.providers.clients import open_client
-from promptci.providers.failures import AttemptFailed, status_failure
+from promptci.providers.failures import AttemptFailed, status_failure, stop_provider
 from promptci.providers.replies import UnreadableReply, read_reply
 from promptci.request import Endpoint, Request
 from promptci.sample import Sample
@@ -17,39 +20,103 @@ _PATHS = {
     "chat": "/chat/completions",
     "embeddings": "/embeddings",
 }
+# A redirect would send the request, and any secret header, somewhere that nobody configured.
+# The SDK's timeout covers each read, so a reply that trickles in would escape it: `Transport` keeps its own.
+_OPTIONS = {"follow_redirects": False, "timeout": None}
+_SAME_BURST = 1.0
+"""Requests sent within this many seconds of each other may reach a server's queue in either order."""
 
 
 class Transport:
-    def __init__(self, environ: Mapping[str, str], timeout: float) -> None:
-        self._environ = environ
+    """The connection to one endpoint. Making one imports its SDK, and may raise `AttemptFailed`."""
+
+    def __init__(self, endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> None:
+        self._endpoint = endpoint
         self._timeout = timeout
-        self._clients: dict[Endpoint, Any] = {}
+        try:
+            self._client = open_client(endpoint, environ, timeout)
+        except Unanswered as problem:
+            raise AttemptFailed(problem.cause, problem.message, stops="provider") from None
+        except Exception as error:
+            raise self._unusable(error) from None
+        import httpx2
+
+        self._response_type = httpx2.Response
+        self._loop = asyncio.get_running_loop()
+        self._last_answer = (math.inf, 0.0)
+        """When the latest answer was asked for, and when it came."""
 
     async def send(self, request: Request) -> Sample:
         """Raises `AttemptFailed`."""
-        import httpx2
+        # The clouds' clients read the body to route it. The others take it as bytes, which is quicker.
+        plain = self._endpoint.client in ("anthropic", "openai")
+        payload: dict[str, Any] = {"content": encode_body(request.body)} if plain else {"body": request.body}
+        sent = self._loop.time()
+        timer: asyncio.TimerHandle
 
-        endpoint = request.model.endpoint
-        if endpoint not in self._clients:
-            self._clients[endpoint] = open_client(endpoint, self._environ, self._timeout)
-        started = time.monotonic()
+        def check_time() -> None:
+            nonlocal timer
+            if (deadline := self._deadline(sent)) > self._loop.time():
+                timer = self._loop.call_at(deadline, check_time)
+            else:
+                limit.reschedule(deadline)
+
+        timer = self._loop.call_at(sent + self._timeout, check_time)
         try:
-            # The SDK's timeout covers each read, so a reply that trickles in would escape it.
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(None) as limit:
                 # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
-                response = await self._clients[endpoint].post(
-                    _PATHS[request.api], body=request.body, cast_to=httpx2.Response
+                response = await self._client.post(
+                    _PATHS[request.api], cast_to=self._response_type, options=_OPTIONS, **payload
                 )
-            return read_reply(request, response.content, time.monotonic() - started)
-        except UnreadableReply as error:
-            raise AttemptFailed("transient", str(error), billed=True) from None
-        except TimeoutError:
-            raise AttemptFailed("transient", f"no answer within {self._timeout:g} s", billed=True) from None
         except Exception as error:
-            if isinstance(reply := getattr(error, "response", None), httpx2.Response):
-                raise status_failure(request, reply.status_code, reply.text, reply.headers) from None
-            raise AttemptFailed("transient", f"{endpoint.name}: {error}", billed=True) from None
+            raise self._timed_out() if limit.expired() else self._failure(request, error) from None
+        finally:
+            timer.cancel()
+        self._last_answer = (sent, answered := self._loop.time())
+        try:
+            return read_reply(request, response.content, answered - sent)
+        except UnreadableReply as error:
+            raise AttemptFailed("transient", f"{self._endpoint.name}: {error}", billed=True, retry="fault") from None
 
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        await self._client.close()
+
+    def _deadline(self, sent: float) -> float:
+        """A server may queue requests. While it answers those ahead of one, that one's time has not started."""
+        asked, answered = self._last_answer
+        return (max(sent, answered) if asked <= sent + _SAME_BURST else sent) + self._timeout
+
+    def _timed_out(self) -> AttemptFailed:
+        message = f"{self._endpoint.name} timed out, with no answer within {self._timeout:g} s; see --timeout"
+        return AttemptFailed("transient", message, billed=True, retry="timeout")
+
+    def _failure(self, request: Request, error: Exception) -> AttemptFailed:
+        import aiohttp
+        import httpx2
+
+        name = self._endpoint.name
+        if isinstance(reply := getattr(error, "response", None), httpx2.Response):
+            return status_failure(request, reply.status_code, reply.text, reply.headers)
+        causes = list(_causes(error))
+        # The SDKs' own classes do not tell a connection that was never made from one that broke.
+        if any(isinstance(cause, aiohttp.ClientConnectorError) for cause in causes):
+            address = urlsplit(str(self._client.base_url)).netloc.rpartition("@")[2]
+            message = f"cannot connect to {name} at {address}; check that it is running, and its address ({causes[-1]})"
+            return AttemptFailed("transient", message, retry="fault")
+        bad_address = any(isinstance(cause, httpx2.UnsupportedProtocol) for cause in causes)
+        if not bad_address and any(isinstance(cause, httpx2.HTTPError | aiohttp.ClientError) for cause in causes):
+            return AttemptFailed(
+                "transient", f"the connection to {name} broke ({causes[-1]})", billed=True, retry="fault"
+            )
+        return self._unusable(causes[-1])
+
+    def _unusable(self, error: BaseException) -> AttemptFailed:
+        """Nothing was sent."""
+        said = f"{type(error).__name__}: {error}"
+        return stop_provider(f"{self._endpoint.name} cannot be called; check its address and credentials ({said})")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

@@ -1,0 +1,148 @@
+"""Rate control for one model: how many calls at once, how fast, how often to try again and when to stop."""
+
+import asyncio
+import math
+import random
+import time
+from collections import Counter
+
+from promptci.errors import Unanswered
+from promptci.providers.failures import LONGEST_WAIT, AttemptFailed
+
+WIDE = 200
+"""Calls at once to a provider that takes a key."""
+NARROW = 4
+"""Calls at once, at first, to a server that takes none. It is usually one machine, which queues the rest."""
+
+_ATTEMPTS = 5
+_ATTEMPTS_IF_FLAKY = 16
+"""For a server whose failures have been seen to pass."""
+_BILLED_ATTEMPTS = 3
+_TIMEOUTS = 2
+_HOPELESS_CALLS = 10
+"""A server that fails this many calls in a row, retries and all, is down."""
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0
+_HEADROOM = 1.5
+_SLOWEST_RATE, _FIRST_RATE, _FASTEST_RATE = 1.0, 10.0, 5000.0
+
+
+class Pace:
+    """Sends half as fast again as the server accepts.
+
+    That is enough to notice when it accepts more, and refusals that have nothing to do with the rate
+    (up to a third of all attempts) slow nothing down.
+    """
+
+    def __init__(self, now: float) -> None:
+        self.rate = math.inf
+        self._next = self._second_began = now
+        self._sent = self._refused = 0
+
+    def refused(self) -> None:
+        self._refused += 1
+
+    def take_turn(self, now: float) -> float:
+        """Count an attempt, and return the seconds that it has to wait."""
+        if now - self._second_began >= 1:
+            self._adjust()
+            self._second_began, self._sent, self._refused = now, 0, 0
+        self._sent += 1
+        # A little of the time that was overslept can be made up.
+        turn = max(self._next, now - 0.05)
+        self._next = turn + 1 / self.rate
+        return turn - now
+
+    def _adjust(self) -> None:
+        accepted = max(self._sent - self._refused, 0)
+        factor = _HEADROOM * accepted / max(self._sent, 1) if self._refused else 2
+        if self.rate < _FASTEST_RATE:
+            self.rate = max(self.rate * max(factor, 0.5), _SLOWEST_RATE)
+        else:
+            self.rate = math.inf if factor >= 1 else max(_HEADROOM * accepted, _FIRST_RATE)
+
+
+class Lane:
+    """A call is `async with lane` through all its attempts, so its retries come before new calls."""
+
+    def __init__(self, width: int, timeout: float) -> None:
+        self._width = self._narrowest = width
+        self._places = asyncio.Semaphore(width)
+        self._surplus = 0
+        """Places to take away as they come free."""
+        self._timeout = timeout
+        self._last_answer = time.monotonic()
+        self._pace = Pace(self._last_answer)
+        self._turn = asyncio.Lock()
+        self._flaky = False
+        self._hopeless = 0
+        self._stopped: asyncio.Future[Unanswered] = asyncio.get_running_loop().create_future()
+
+    async def __aenter__(self) -> None:
+        await self._places.acquire()
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._surplus:
+            self._surplus -= 1
+        else:
+            self._places.release()
+
+    def stop(self, problem: Unanswered) -> None:
+        """Refuse every further attempt, all with the first reason given."""
+        if not self._stopped.done():
+            self._stopped.set_result(problem)
+
+    def refuse_if_stopped(self) -> None:
+        if self._stopped.done():
+            problem = self._stopped.result()
+            raise Unanswered(problem.cause, problem.message)
+
+    async def wait_turn(self) -> None:
+        async with self._turn:
+            self.refuse_if_stopped()
+            if (seconds := self._pace.take_turn(time.monotonic())) > 0:
+                await self.pause(seconds)
+
+    async def pause(self, seconds: float) -> None:
+        await asyncio.wait([self._stopped], timeout=seconds)
+        self.refuse_if_stopped()
+
+    def answered(self, latency: float, retried: bool) -> None:
+        self._last_answer, self._hopeless = time.monotonic(), 0
+        self._flaky |= retried
+        # A narrow lane widens while answers come well inside the timeout, and narrows when a queue builds up.
+        if latency < self._timeout / 16 and self._width < WIDE:
+            self._width += 1
+            self._places.release()
+        elif latency > self._timeout / 8 and self._width > self._narrowest:
+            self._width -= 1
+            self._surplus += 1
+
+    def pause_after(self, failures: list[AttemptFailed], began: float) -> float | None:
+        """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
+        last = failures[-1]
+        if last.retry in ("rate_limit", "overload"):
+            self._pace.refused()
+        kinds = Counter(failure.retry for failure in failures)
+        if last.retry == "rate_limit":
+            # Limits are set by the minute, and a call may be unlucky for long while others get through.
+            waited = time.monotonic() - max(began, self._last_answer)
+            enough = len(failures) >= _ATTEMPTS and waited > min(self._timeout, LONGEST_WAIT * 1.25)
+        else:
+            enough = (
+                last.retry is None
+                or kinds["timeout"] >= _TIMEOUTS
+                or sum(failure.billed for failure in failures) >= _BILLED_ATTEMPTS
+                or len(failures) - kinds["rate_limit"] >= (_ATTEMPTS_IF_FLAKY if self._flaky else _ATTEMPTS)
+            )
+        if enough:
+            return None
+        if last.retry_after is not None:
+            return last.retry_after + random.uniform(0, _FIRST_PAUSE / 4)
+        longest = _LONGEST_PAUSE / 2 if self._flaky else _LONGEST_PAUSE
+        return min(_FIRST_PAUSE * 2.0 ** min(len(failures) - 1, 8), longest) * random.uniform(0.5, 1)
+
+    def gave_up(self, problem: Unanswered, began: float) -> None:
+        if problem.cause == "transient" and self._last_answer <= began:
+            self._hopeless += 1
+            if self._hopeless >= _HOPELESS_CALLS:
+                self.stop(problem)

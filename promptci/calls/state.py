@@ -1,0 +1,15 @@
+"""The folder that holds the cache and the spend log."""
+
+from pathlib import Path
+
+STATE_FOLDER = ".promptci"
+CACHE_FILE = "cache.sqlite"
+SPEND_FILE = "spend.jsonl"
+
+
+def make_state_folder(folder: Path) -> None:
+    """It ignores itself in git. A folder that holds the user's own files too ignores only ours."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        shared = folder.name != STATE_FOLDER and any(folder.iterdir())
+        ignore.write_text(f"/.gitignore\n/{CACHE_FILE}*\n/{SPEND_FILE}\n" if shared else "*\n", encoding="utf-8")
