@@ -1,0 +1,105 @@
+"""A key in a header, URL, error or answer reaches no report, record, cache or log."""
+
+import json
+
+import pytest
+from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+
+from promptci.redaction import REDACTED, Redactor
+from promptci.request import ToolCall
+from promptci.sample import Sample
+from tests.calls.suites import write_suite
+from tests.fakes.provider import Reply, http_error
+
+KEY = "dummy-Qm7xLp2Vw9Zr4Tn8Ks3Hd6Fg1Jb5Yc0Ae7Ui2Oo9Xq4"
+
+
+def everything_written(repo, **env):
+    reports = ["--junit", "out/junit.xml", "--markdown", "out/summary.md", "--html", "out/report.html"]
+    result = repo.run("--verbose", "--record", "out/answers.jsonl", *reports, env=env)
+    files = [path for folder in ("out", ".promptci") for path in (repo.root / folder).iterdir()]
+    return result.output + "".join(path.read_text(errors="replace") for path in files)
+
+
+def leaks(text):
+    return [piece for start in range(len(KEY) - 9) if (piece := KEY[start : start + 10]) in text]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda: f"The key is {KEY}.",
+        lambda: Reply(f"The key is {KEY[:25]}", finish="length"),
+        lambda: Reply(tool_calls=[("send", {KEY: KEY})]),
+        lambda: http_error(401, f"Bad key {KEY}"),
+        lambda: http_error(400, "x" * 540 + KEY * 3),
+        lambda: web.Response(text=f"<html>{KEY}</html>"),
+    ],
+)
+def test_a_key_that_the_server_sends_back_is_written_nowhere(repo, provider, short_pauses, answer):
+    write_suite(repo, 1)
+    provider.answer = lambda call: answer()
+
+    written = everything_written(repo, OPENAI_API_KEY=KEY)
+
+    assert (REDACTED in written, leaks(written)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("entry", "env"),
+    [
+        ({"headers": {"X-Tenant": "${TENANT}"}}, {"TENANT": KEY}),
+        ({"headers": {"X-Api-Key": KEY}}, {}),
+        ({}, {"OPENAI_CUSTOM_HEADERS": f"Proxy-Authorization: Bearer {KEY}"}),
+        ({}, {"DATABASE_URL": f"postgres://app:{KEY}@localhost/db"}),
+        ({}, {"HOOK": f"https://example.invalid/?a=1&token={KEY}"}),
+        ({}, {"INPUT_GITHUB-TOKEN": KEY}),
+    ],
+)
+def test_secrets_in_headers_and_urls_are_known(repo, provider, entry, env):
+    repo.write("promptci.yaml", {"providers": {"own": {"base_url": f"{provider.url}/v1", **entry}}})
+    write_suite(repo, 1, model="own/small")
+    provider.answer = lambda call: f"You sent {KEY}"
+
+    written = everything_written(repo, **env)
+
+    assert (REDACTED in written, leaks(written)) == (True, [])
+
+
+def test_a_key_that_is_no_valid_header_is_not_shown(repo, provider, short_pauses):
+    write_suite(repo, 1)
+
+    written = everything_written(repo, OPENAI_API_KEY=f"{KEY[:24]}\n{KEY[24:]}")
+
+    assert (provider.calls, leaks(written)) == ([], [])
+
+
+def test_a_placeholder_key_is_left_alone(repo, provider):
+    write_suite(repo, 1, check={"contains": "local"}, text=" local")
+
+    assert repo.run(env={"OPENAI_API_KEY": "local"}).code == 0
+
+
+@given(st.integers(16, len(KEY)), st.integers(0, len(KEY) - 31))
+def test_a_key_that_was_cut_short_goes_whole(length, start):
+    for fragment in (KEY[:length], KEY[-length:], KEY[start : start + 31]):
+        assert Redactor({"API_KEY": KEY}).text(f"<{fragment}> <{fragment}") == f"<{REDACTED}> <{REDACTED}"
+
+
+@given(st.text(min_size=12).filter(lambda secret: secret == secret.strip()))
+def test_any_secret_goes_from_data_even_inside_json_text(secret):
+    sample = Sample(text=f"«{secret}»", tool_calls=(ToolCall("f", json.dumps([secret], ensure_ascii=False)),))
+
+    cleaned = Redactor({"PASSWORD": secret}).data(sample)
+
+    assert secret not in cleaned.text
+    assert REDACTED in cleaned.tool_calls[0].arguments
+
+
+def test_part_of_a_path_is_no_secret_and_numbers_stay_numbers():
+    redactor = Redactor({"GOOGLE_APPLICATION_CREDENTIALS": "/home/runner/work/app/key.json", "PIN_KEY": "123456789012"})
+    sample = Sample(text="see /home/runner/work/app/README", latency=0.123456789012)
+
+    assert redactor.data(sample) == sample
