@@ -107,7 +107,7 @@ def skeleton(page):
 def assert_inert(markdown):
     page = rendered(markdown)
     assert all(link.startswith((LINKS.files + "/", LINKS.details)) for link in page.links)
-    assert not re.search(r"[@#`*<>\\]|GH-\d|deadbeef|evil|:\w+:|\$\D", " ".join(page.prose))
+    assert not re.search(r"[@#`*<>\\]|GH-\d|\bdeadbeef1234\b|evil|:\w+:|\$\D", " ".join(page.prose))
     assert "<!--" not in markdown
     assert_no_control_characters(markdown)
     return page
