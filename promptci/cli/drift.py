@@ -15,7 +15,7 @@ from promptci.cli.job import Job
 from promptci.cli.pinning import models_in_use, retirement_notices, review_models
 from promptci.cli.runner import run_in_foreground
 from promptci.errors import Invalid
-from promptci.evaluation.baseline import Baseline, Entry, baseline_of, decode_baseline, encode_baseline
+from promptci.evaluation.baseline import BASELINE_FILE, Baseline, Entry, baseline_of, decode_baseline, encode_baseline
 from promptci.evaluation.drift import DriftCheck
 from promptci.evaluation.pairing import pair_cases
 from promptci.evaluation.plan import Plan
@@ -25,8 +25,6 @@ from promptci.providers.lifecycle_lookup import look_up
 from promptci.record import Record, Revision
 from promptci.request import Model
 from promptci.suites.discovery import is_under
-
-BASELINE_FILE = "promptci-baseline.json"
 
 
 class Outcome(Struct, frozen=True):

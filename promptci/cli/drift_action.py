@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from promptci.cli.drift import BASELINE_FILE, Outcome, baseline_path, check_drift, plan_drift, try_candidate
+from promptci.cli.drift import Outcome, baseline_path, check_drift, plan_drift, try_candidate
 from promptci.cli.job import Job
 from promptci.digest import digest
 from promptci.errors import Invalid
-from promptci.evaluation.baseline import Entry, decode_baseline, encode_baseline
+from promptci.evaluation.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
 from promptci.evaluation.drift import match_entries
 from promptci.evaluation.plan import Plan
 from promptci.git import GitError
@@ -79,7 +79,7 @@ def drift_in_action(
         record = _object(job, record, f"{notice} Please {_PERMISSIONS}.") if keep_issue else _note(record, notice)
     try:
         if keep_issue:
-            _keep_issue(issue, outcome, context, lost=lost, accept=accept, committed=committed is not None)
+            _keep_issue(issue, outcome, context, store.ref if committed is None else None, lost=lost, accept=accept)
     except GitHubError as error:
         record = _object(job, record, f"The drift issue could not be written ({error}). Please {_PERMISSIONS}.")
     return record
@@ -109,7 +109,7 @@ def _check_and_store(
 
 
 def _keep_issue(
-    issue: DriftIssue, outcome: Outcome, context: Context, *, lost: bool, accept: bool, committed: bool
+    issue: DriftIssue, outcome: Outcome, context: Context, ref: str | None, *, lost: bool, accept: bool
 ) -> None:
     record = outcome.record
     news = news_in(record, outcome.moved_models, outcome.retirements, lost=lost)
@@ -118,7 +118,7 @@ def _keep_issue(
         return  # An outage is no recovery, and must not wipe out the evidence.
     if news.alarms:
         alarms = (*news.alarms, *(issue.alarms - {LOST} if unfinished else ()))
-        issue.raise_alarms(alarms, news.title, news.text(record, context, committed), context.run_url)
+        issue.raise_alarms(alarms, news.title, news.text(record, context, ref), context.run_url)
     elif accept:
         issue.close(f"Today's answers were accepted as the baseline in {context.run_url}.")
     else:
@@ -144,7 +144,7 @@ def _lost(job: Job, plan: Plan, ref: str) -> Outcome:
 
 def _name(key: str) -> str:
     """Safe in a ref, a label and a URL."""
-    if key in ("", "default"):
+    if key == "default":
         return "drift"
     return f"drift-{key if re.fullmatch('[a-z0-9_-]{1,30}', key) else digest(key)[:10]}"
 

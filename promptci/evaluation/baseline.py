@@ -11,6 +11,7 @@ from promptci.errors import Place, Problem, UsageError
 from promptci.sample import Sample
 
 BASELINE_VERSION = 1
+BASELINE_FILE = "promptci-baseline.json"
 FEWEST_SAMPLES = 8
 """With fewer, no change could be confirmed, and every check would be quiet for good."""
 PASSED, FAILED = ".", "x"
@@ -86,5 +87,5 @@ def decode_baseline(data: bytes, name: str) -> Baseline:
             raise UsageError(Problem(message, "upgrade promptci to read it", Place(name)))
         return msgspec.json.decode(text, type=Baseline)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        hint = "restore it, or delete it and record a new one"
+        hint = "check the path; if the baseline is damaged, restore it, or delete it and record a new one"
         raise UsageError(Problem(f"this is not a promptci baseline: {error}", hint, Place(name))) from None

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from promptci.evaluation.drift import alarm_id
 from promptci.github.context import Context
+from promptci.github.drift_store import fetch_command
 from promptci.record import Record
-from promptci.reports.markdown import Links, inline, markdown_report
+from promptci.reports.markdown import Links, markdown_report
 
 LOST = alarm_id("lost baseline")
 _MOST_CASE_ALARMS = 300
-_MOST_SENTENCES = 10
 _REPORT_BYTES = 45_000
 
 
@@ -19,7 +19,6 @@ class News(Struct, frozen=True):
     topics: list[str]
     alarms: list[str]
     """Short ids, which stay the same for as long as their cause does."""
-    sentences: list[str]
     acceptable: bool
     """Whether a new baseline would end some of it. It cannot put off a retirement."""
 
@@ -27,21 +26,24 @@ class News(Struct, frozen=True):
     def title(self) -> str:
         return f"promptci drift check: {', '.join(self.topics)}"
 
-    def text(self, record: Record, context: Context, committed: bool) -> str:
-        how = "run `promptci drift --update-baseline` and commit the file"
-        if not committed:
+    def text(self, record: Record, context: Context, ref: str | None) -> str:
+        """`ref` holds the baseline, unless that is a committed file."""
+        steps = []
+        if self.acceptable and ref is None:
+            steps.append("To accept today's answers, run `promptci drift --update-baseline` and commit the file.")
+        elif self.acceptable:
             workflow = f"{context.repository_url}/actions/workflows/{context.workflow_path.rpartition('/')[2]}"
-            how = f"[run the workflow]({workflow}) with `accept-drift` ticked"
-        steps = ["To try another model, run `promptci drift --candidate MODEL`, then change the suites."]
-        if self.acceptable:
-            steps.insert(0, f"To make today's answers the baseline, {how}.")
+            steps.append(f"To accept today's answers, [run the workflow]({workflow}) with `accept-drift` ticked.")
+        if ref and record.verdict == "fail":
+            steps.append(f"To reproduce it, first get the baseline: `{fetch_command(ref)}`.")
+        steps.append("To try another model, run `promptci drift --candidate MODEL`, then change the suites.")
         links = Links(files=f"{context.repository_url}/blob/{context.sha}", details=context.run_url)
         return "\n\n".join(
             [
-                f"A [scheduled check]({context.run_url}) keeps this issue up to date, and closes it when all is well.",
-                *(f"**{inline(sentence[:300].rstrip())}**" for sentence in self.sentences[:_MOST_SENTENCES]),
+                markdown_report(record, links, _REPORT_BYTES).rstrip(),
+                "#### What to do",
                 "\n".join(f"- {step}" for step in steps),
-                markdown_report(record, links, _REPORT_BYTES),
+                f"From [this run]({context.run_url}). Each check updates the issue, and closes it when all is well.",
             ]
         )
 
@@ -63,6 +65,5 @@ def news_in(record: Record, moved_models: Sequence[str], retirements: Sequence[s
     return News(
         topics=[topic for topic, causes in kinds.items() if causes],
         alarms=[*(alarm_id(cause) for causes in kinds.values() for cause in causes), *proven[:_MOST_CASE_ALARMS]],
-        sentences=[*moved_models, *retirements],
         acceptable=bool(regressed or record.broad_drop or moved_models or lost),
     )

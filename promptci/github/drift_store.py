@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from promptci.errors import Invalid
+from promptci.evaluation.baseline import BASELINE_FILE
 from promptci.git import GitError, git
 from promptci.github.checkout import git_credentials
 from promptci.github.context import Context
@@ -11,6 +12,11 @@ from promptci.github.context import Context
 _FILE = "baseline.json"
 _PUSH_ATTEMPTS = 3
 _IDENTITY = ("-c", "user.name=promptci", "-c", "user.email=promptci@users.noreply.invalid")
+
+
+def fetch_command(ref: str) -> str:
+    """Puts the action's baseline where `promptci drift` looks for one."""
+    return f"git fetch origin {ref} && git show FETCH_HEAD:{_FILE} > {BASELINE_FILE}"
 
 
 class BaselineStore:
