@@ -1,9 +1,9 @@
 """JSON Schemas, with every reference resolved beforehand. Imported only when a suite has one."""
 
 import difflib
-import json
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from referencing.jsonschema import specification_with
 
 from promptci.checks.base import Setup
 from promptci.checks.excerpts import as_json, quoted, shorten
+from promptci.checks.json_text import NotJson, read_json
 from promptci.checks.pattern import compile_pattern
 from promptci.errors import Invalid, Unanswered
 from promptci.tree import beside
@@ -56,7 +57,7 @@ class Schema:
         if not isinstance(root, dict) or not isinstance(root.get("$schema", ""), str):
             raise Invalid(f"`{path}` does not hold a JSON Schema", "a schema is a mapping, such as `{type: object}`")
         self._draft: Any = validator_for(root, default=jsonschema.Draft202012Validator)
-        self._dialect = specification_with(self._draft.ID_OF(self._draft.META_SCHEMA))
+        self._dialect = specification_with(self._draft.META_SCHEMA["$schema"])
         uri = _REPO + quote(path)
         self._add(uri, root)
         if not self._draft.VALIDATORS.keys() & root.keys():
@@ -80,18 +81,19 @@ class Schema:
     def _read(self, path: str) -> Any:
         text = self._setup.read(path)
         try:
-            if path.endswith((".yaml", ".yml")):
+            if path.lower().endswith((".yaml", ".yml")):
                 return _from_yaml(yaml.compose(text, yaml.CSafeLoader))
-            return json.loads(text)
-        except (ValueError, yaml.YAMLError, RecursionError) as error:
+            return read_json(text)
+        except (NotJson, yaml.YAMLError, RecursionError) as error:
             raise Invalid(f"`{path}` cannot be parsed: {' '.join(str(error).split())}", "mend the file") from None
 
     def _add(self, uri: str, document: Any) -> None:
         try:
             self._draft.check_schema(document, format_checker=None)
         except jsonschema.SchemaError as error:
-            fault = best_match([error])
-            hint = 'as a type, write "null" in quotes' if "None" in fault.message else "correct the schema"
+            fault = best_match(error.context) or error
+            null_type = "None" in fault.message and "type" in fault.absolute_path
+            hint = 'as a type, write "null" in quotes' if null_type else "correct the schema"
             raise Invalid(f"bad schema at `{fault.json_path}`: {shorten(fault.message)}", hint) from None
         if isinstance(document, dict):
             # On meeting `$schema`, the library would go back to its own validator, which has no time limit.
@@ -117,9 +119,10 @@ class Schema:
         for key, value in schema.items():
             if key in ("$ref", "$dynamicRef"):
                 _require_target(value, resolver)
-            elif key in ("pattern", "patternProperties"):
-                for pattern in [value] if isinstance(value, str) else value:
-                    compile_pattern(pattern)
+            elif key == "pattern":
+                compile_pattern(value)
+            elif key == "patternProperties":
+                _require_key_patterns(value)
             elif meant := _misspelt(key, self._draft):
                 raise Invalid(f"the schema has an unknown keyword `{key}`", f"did you mean `{meant}`?")
         for part in resource.subresources():
@@ -134,6 +137,15 @@ def _require_target(reference: str, resolver: Any) -> None:
         if isinstance(cause, Invalid):
             raise cause from None
         raise Invalid(f"the schema's `$ref` {quoted(str(reference))} points at nothing", "correct it") from None
+
+
+def _require_key_patterns(patterns: Iterable[str]) -> None:
+    """The library matches keys with `re`, which knows less syntax than our own engine."""
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise Invalid(f"bad pattern {quoted(pattern)}: {error}", "correct it under `patternProperties`") from None
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from promptci.checks.excerpts import Span, quoted, shorten
 
 _WHITE_SPACE = " \t\n\r"
-_FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json\w*+)?(.*)\1", re.DOTALL | re.IGNORECASE)
+_FENCE = re.compile(r"(`{3,9}+|~{3,9}+)[ \t]*+(?:json\w*+)?(.*)\1", re.DOTALL | re.IGNORECASE)
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 
 

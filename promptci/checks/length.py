@@ -41,6 +41,8 @@ class _Size(Rule):
 class MaxWords(_Size):
     """The answer has at most this many words, split at white space.
 
+    For a language that is written without spaces, use [`max_length`](#max_length).
+
     ```yaml
     - max_words: 60
     ```

@@ -162,7 +162,7 @@ class EndsWith(_TextRule):
         answer = sample.text.rstrip()
         # A YAML block ends with a line break that its author did not mean.
         holds = self._plain(answer).endswith(self._plain(self.value.rstrip() or self.value))
-        return Finding(holds, span=(len(answer) - len(self.value), len(answer)))
+        return Finding(holds, span=(max(len(answer) - len(self.value), 0), len(answer)))
 
 
 def _first_difference(one: str, other: str) -> int:

@@ -156,6 +156,7 @@ def test_json_model_runs_the_models_own_validators(repo, provider):
 
 def test_bad_schemas_paths_and_models_are_refused_before_any_call(repo, provider):
     repo.write("broken.json", '{"type": }')
+    repo.write("nan.json", '{"maximum": NaN}')
     repo.write("list.json", "[]")
     repo.write("schema.py", MODELS)
     (repo.root.parent / "outside.json").write_text('{"type": "object"}')
@@ -166,6 +167,7 @@ def test_bad_schemas_paths_and_models_are_refused_before_any_call(repo, provider
         ("json_schema: {name: string}", "accepts any JSON"),
         ("json_schema: {}", "should be a schema"),
         ("json_schema: {pattern: '('}", "bad pattern"),
+        (r"json_schema: {patternProperties: {'\p{L}': {}}}", "bad pattern"),
         ("json_schema: {items: {$ref: '#/$defs/gone'}}", "points at nothing"),
         (f"json_schema: {{items: {{$ref: '{provider.url}/schema.json'}}}}", "not fetched"),
         ("json_schema: {$ref: gone.json}", "gone.json"),
@@ -173,6 +175,7 @@ def test_bad_schemas_paths_and_models_are_refused_before_any_call(repo, provider
         (f"json_schema: {{$ref: 'file://{repo.root.parent}/outside.json'}}", "outside.json"),
         ("json_schema: ../outside.json", "outside"),
         ("json_schema: broken.json", "`broken.json` cannot be parsed", "line 1"),
+        ("json_schema: nan.json", "`NaN`"),
         ("json_schema: list.json", "does not hold a JSON Schema"),
         ("json_path: '$.a['", "bad path"),
         ("{json_path: '$.a[*]', equals: 1}", "several values"),
