@@ -2,6 +2,7 @@
 
 import ast
 import math
+import sys
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -13,7 +14,7 @@ from promptci.checks.excerpts import listed, shorten
 from promptci.checks.sandbox import Outcome, Task, require_sandbox, run_in_sandbox
 from promptci.errors import Invalid
 from promptci.sample import Sample
-from promptci.values import Json, JsonObject, Strict, Text
+from promptci.values import Json, JsonObject, Strict, Text, typed
 
 _NO_CODE = "it holds no Python code"
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -21,7 +22,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 def _names(written: Any) -> Any:
     """`python_syntax: true` and `python_syntax:` name no function."""
-    if written in (True, None):
+    if typed(written) in (True, None):
         return None
     return (written.replace(",", " ").split() or None) if isinstance(written, str) else written
 
@@ -172,6 +173,12 @@ def _require_assertions(source: str) -> None:
     except SyntaxError as error:
         message = f"python_exec: line {error.lineno or 1} of the assertions does not compile: {error.msg}"
         raise Invalid(message, "correct it; in YAML, start several lines of code with `|`") from None
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
+            if package not in sys.stdlib_module_names:
+                hint = "the sandbox has only the standard library, and the answer's names need no import"
+                raise Invalid(f"python_exec: the assertions import `{package}`", hint)
     used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
     run = [
         node

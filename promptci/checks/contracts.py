@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from promptci.checks.contracts_schema import UnreadableType, schema_values
 from promptci.checks.excerpts import listed
 from promptci.errors import Invalid, suggest
 from promptci.record import ContractResult
 from promptci.tree import Tree, beside, read_text
-from promptci.values import Strict, Text, explain
+from promptci.values import Strict, Text, under, validate
 
 _TYPE = re.compile(r"(?P<file>.+?\.(?P<kind>pyi?|json|ya?ml))(?:[:#](?P<name>.*))?")
 _MARKS = "*`\"'“”‘’"
+_REMARK = re.compile(r"\s\([^)]*\)?|(?:\.|\s[-–—#])\s.*")
 _LIST = rf"[{_MARKS}]*\s*:\**\s*[<(\[]?(?i:(?:exactly\s+)?one\s+of)\b\s*:?(?P<values>.*)"
 
 
@@ -32,16 +33,16 @@ class Contract(Strict):
 
 def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
     """Raises `Invalid` for a malformed entry or a file that cannot be read. A missing label or type only fails."""
-    try:
-        contract = Contract.model_validate(written)
-    except ValidationError as error:
-        raise explain(error, Contract)[0] from None
+    contract = validate(Contract, written)
     reference = _TYPE.fullmatch(contract.type.strip())
     if reference is None or (reference["kind"].startswith("py") and not reference["name"]):
         raise Invalid(f"`{contract.type}` names no type", "write `schema.py:Name` or `schema.json:Name`", ("type",))
     label = contract.label.strip().removesuffix(":")
     prompt_path, type_path = beside(suite_path, contract.prompt_file), beside(suite_path, reference["file"])
-    prompt, source = _read(tree, prompt_path, "prompt_file"), _read(tree, type_path, "type")
+    with under("prompt_file"):
+        prompt = read_text(tree, prompt_path)
+    with under("type"):
+        source = read_text(tree, type_path)
 
     def result(passed: bool, message: str, path: str, line: int) -> ContractResult:
         name = contract.name or f"{label} in {contract.prompt_file}"
@@ -72,13 +73,6 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
     return result(False, message, prompt_path, strays[0][0])
 
 
-def _read(tree: Tree, path: str, key: str) -> str:
-    try:
-        return read_text(tree, path)
-    except Invalid as fault:
-        raise Invalid(fault.message, fault.hint, (key,)) from None
-
-
 def _offered(prompt: str, label: str) -> Iterator[tuple[int, str]]:
     """Each value in each list that has the label, with its line. A list may wrap at a `|`."""
     lines = prompt.split("\n")
@@ -104,7 +98,7 @@ def _offered(prompt: str, label: str) -> Iterator[tuple[int, str]]:
 
 def _bare(value: str) -> str:
     """Without the quotes, remark and closing punctuation that prose puts around it."""
-    return re.sub(r"\s\(.*", "", value).lstrip(_MARKS + "<([ ").rstrip(_MARKS + ".,;>)] ")
+    return _REMARK.sub("", value).lstrip(_MARKS + "<([ ").rstrip(_MARKS + ".,;>)] ")
 
 
 def _readings(value: str) -> set[str]:

@@ -95,9 +95,9 @@ def _decode(line: str, place: str) -> Rating:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         raise Invalid(f"{place} has a merge conflict", "keep the lines of both sides, and delete the markers")
     try:
-        if (version := msgspec.json.decode(line, type=_Versioned).version) > RATINGS_VERSION:
+        if (version := msgspec.json.decode(line, type=_Versioned, strict=False).version) > RATINGS_VERSION:
             raise Invalid(f"{place} has format {version}, from a newer promptci", "upgrade promptci to read it")
-        return msgspec.json.decode(line, type=Rating)
+        return msgspec.json.decode(line, type=Rating, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise Invalid(
             f"{place} is not a rating: {error}", "each line is one JSON object: correct or delete it"

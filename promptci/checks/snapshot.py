@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import json
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ from promptci.errors import Invalid, Unanswered
 from promptci.record import COMPLETE_ANSWER
 from promptci.targets.workspace import Workspace
 from promptci.tree import beside
-from promptci.values import Text
+from promptci.values import Text, typed
 
 # A word, or one sign. Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\S")
@@ -42,7 +43,9 @@ _updates: WeakKeyDictionary[Workspace, _Update] = WeakKeyDictionary()
 
 
 def _path_or_none(written: Any) -> Any:
-    return None if written in (True, "") else written
+    if typed(written) is False:
+        raise ValueError("it should be a path; to switch the check off, remove it")
+    return None if typed(written) is True or not written else written
 
 
 class Snapshot(Check):
@@ -139,6 +142,7 @@ class Snapshot(Check):
         return max(texts, key=texts.__getitem__, default="")
 
     def _canonical(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", text)
         if self.format == "text":
             return "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text)).strip("\n")
         value = json.loads(json.dumps(read_json(text, self.allow_fence)), parse_float=_plain_number)

@@ -72,6 +72,7 @@ def test_a_required_function_must_be_defined(repo, provider):
         ({"value": "add(1, 2) == 3"}, "no assertion would run"),
         ({"value": "def check():\n  assert add(1, 2) == 3"}, "no assertion would run"),
         ({"value": "assert add(1, 2) =="}, "does not compile"),
+        ({"value": "import pytest\nassert add(1, 2) == 3"}, "import `pytest`"),
         ({"file": "gone.py"}, "no file `gone.py`"),
         ({"function": "add"}, "go together"),
         ({"function": "add", "cases": [{"args": [1]}]}, "either `returns` or `raises`"),

@@ -67,6 +67,8 @@ def test_a_type_is_followed_into_other_files_of_the_repo(repo, line):
         "Reply with TONE: one of: calm (the default) | {}",
         "\ufeffTONE: one of: calm |\r\n   {}\r\nOther text",
         "TONE: one of: calm\n  | {}",
+        "TONE: one of: calm | {}. Choose with care.",
+        "TONE: one of: calm | {}  # the mood",
         "TONE: one of:\n  calm | {}",
         "TONE: one of: calm\nTONE: one of: {}",
         "SUB_TONE: one of: x\nOVERALL TONE: one of: y\nTONE: one of: {}",
@@ -82,7 +84,7 @@ def test_each_way_to_write_the_line(repo, prompt):
     [
         ({"prompt": "TONES: one of: calm"}, "no line like `TONE: one of: a | b`; did you mean `TONES`?"),
         ({"prompt": "TONE: one of:\n\nText"}, "empty value"),
-        ({"prompt": "TONE: one of: calm, urgent"}, "separate the values with `|`"),
+        ({"prompt": "TONE: one of: calm (usual), urgent"}, "separate the values with `|`"),
         ({"source": LITERAL.replace("Tone", "Tones")}, "no `Tone` in evals/schema.py; did you mean `Tones`?"),
         ({"source": "Tone = str"}, "`str` is not a `Literal`"),
         ({"source": "Tone = Tone"}, "in terms of itself"),

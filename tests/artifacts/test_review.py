@@ -3,6 +3,9 @@
 import itertools
 import json
 import re
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -111,6 +114,31 @@ def test_a_review_that_stops_loses_nothing_and_goes_on_for_free(poem, provider, 
     review(poem, "43")
 
     assert ([rating["rating"] for rating in saved(poem)], len(provider.calls)) == ([5, 4, 3], 3)
+
+
+def test_ctrl_c_at_the_question_keeps_what_was_rated(poem):
+    command = [sys.executable, "-m", "promptci", "review"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=poem.root, text=True, **pipes) as process:
+        print(5, file=process.stdin, flush=True)
+        next(line for line in process.stdout if "Answer 2" in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.stdout.read()
+
+    assert (process.returncode, len(saved(poem)), "Traceback" in rest) == (0, 1, False)
+
+
+def test_a_program_s_answers_can_be_rated(repo):
+    repo.write("app.py", "print('a poem')")
+    repo.write(
+        "poem.promptci.yaml", {"command": [sys.executable, "app.py"], "tests": [{"assert": [{"min_rating": 4}]}]}
+    )
+
+    assert "│ a poem" in review(repo, "5", "-n", 1).stdout
+    repo.commit()
+    assert repo.run().code == 0
+    repo.edit("app.py", "a poem", "prose")
+    assert repo.run().code == 1
 
 
 def test_equal_answers_are_shown_once_and_count_each_time(poem, provider):

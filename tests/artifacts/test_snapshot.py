@@ -53,10 +53,10 @@ def test_a_change_at_the_end_of_a_long_line_is_in_the_diff(repo, provider):
 
 def test_an_editor_may_save_a_snapshot_its_own_way(repo, provider):
     write_suite(repo)
-    repo.write(GOLDEN, b"\xef\xbb\xbfone\r\n  two\r\n\r\n")
+    repo.write(GOLDEN, "\ufeffcafe\u0301\r\n  two\r\n\r\n".encode())
 
-    assert answer(repo, provider, "one  \n  two").code == 0
-    assert answer(repo, provider, "one\ntwo").code == 1
+    assert answer(repo, provider, "café  \n  two").code == 0
+    assert answer(repo, provider, "café\ntwo").code == 1
 
 
 @pytest.mark.parametrize(
