@@ -13,6 +13,7 @@ from promptci.errors import Place, Problem, UsageError
 from promptci.record import Record, encode_record
 from promptci.redaction import Redactor
 from promptci.reports.terminal import problem_report, terminal_report
+from promptci.reports.text import json_for_log
 
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 EXIT_USAGE = 2
@@ -59,13 +60,19 @@ def _reports(record: Record, outputs: Outputs) -> Iterator[tuple[Path, str]]:
 def deliver(record: Record, outputs: Outputs) -> int:
     """Returns the exit code. Files come last, so that a path that cannot be written does not lose the result."""
     stream = sys.stderr if outputs.json else sys.stdout
-    click.echo(terminal_report(record, verbose=outputs.verbose, color=wants_color(stream)), stream)
+    _show(terminal_report(record, verbose=outputs.verbose, color=wants_color(stream)), stream)
     if outputs.json:
-        click.echo(encode_record(record))
+        click.echo(json_for_log(encode_record(record)))
     write_reports(record, outputs)
     return EXIT_CODES[record.verdict]
 
 
 def show_problems(error: UsageError) -> None:
-    report = problem_report(error.problems, color=wants_color(sys.stderr))
-    click.echo(Redactor(os.environ).text(report), err=True)
+    """Secrets go first: the report cuts long lines, and half a key would no longer be recognised."""
+    problems = map(Redactor(os.environ).data, error.problems)
+    _show(problem_report(problems, color=wants_color(sys.stderr)), sys.stderr)
+
+
+def _show(text: str, stream: TextIO) -> None:
+    """A pipe on Windows, for one, cannot hold every character."""
+    click.echo(text.encode(stream.encoding, "replace").decode(stream.encoding), stream)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
-from promptci.reports.diffs import snippet_lines, word_diff
+from promptci.reports.diffs import excerpt_snippet, snippet_lines, word_diff
 from promptci.reports.overview import KINDS, is_unmetered, kind_of, side_names
 from promptci.reports.text import clip, counted, one_line, quoted, visible
 from promptci.sample import Sample
@@ -143,7 +143,7 @@ def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:
     yield from message(f"{expected}: {result.found}" if result.found else expected)
     # A short answer is about to be shown whole, so a part of it would add nothing.
     if result.excerpt and not (len(answer) < 200 and result.excerpt.strip("… \n") in answer):
-        yield Snippet([(" ", result.excerpt)])
+        yield excerpt_snippet(result.excerpt)
 
 
 def answer_text(sample: Sample) -> str:
@@ -194,5 +194,6 @@ def reproduce(record: Record, case: CaseResult, links: Links) -> str:
     # `-k` matches part of a name, so the longest part that can be typed will do.
     name = max(("".join(c if c.isprintable() else '"' for c in case.name[:100])).split('"'), key=len)
     if name:
-        words += ["-k", name if re.fullmatch(r"(?!(and|or|not)$)[\w.-]+", name) else f'"{name}"']
+        bare = re.fullmatch(r"[\w.:/-]+( [\w.:/-]+)*", name) and not {"and", "or", "not"}.intersection(name.split())
+        words += ["-k", name if bare else f'"{name}"']
     return shlex.join(words)

@@ -12,6 +12,7 @@ from promptci.reports.text import clip, visible
 Part = tuple[Sign, str]
 
 _WORD = re.compile(r"\S+\s*|\s+")
+_UNIFIED_HEADER = re.compile(r"--- (.*)\n\+\+\+ (.*)\n(?=@@)")
 _LEAST_SHARED_WORDS = 3
 """A shorter run in common is chance, and showing it would chop both texts into scraps."""
 _CONTEXT_WORDS = 8
@@ -39,6 +40,17 @@ def line_diff(before: str, after: str) -> list[Part]:
         by_word = removed and added and max(map(len, (*removed, *added))) > _LONG_LINE
         parts += (word_diff if by_word else _replacement)("".join(removed), "".join(added))
     return [(sign, text.removesuffix("\n")) for sign, text in parts]
+
+
+def excerpt_snippet(excerpt: str) -> Snippet:
+    """A check's excerpt is a part of the answer, or a unified diff."""
+    if not (header := _UNIFIED_HEADER.match(excerpt)):
+        return Snippet([(" ", excerpt)])
+    parts: list[Part] = [("-", f"({header[1]})"), ("+", f"({header[2]})")]
+    for text in excerpt[header.end() :].split("\n"):
+        sign: Sign = "-" if text.startswith("-") else "+" if text.startswith("+") else " "
+        parts.append((sign, "…" if text.startswith(("@@", "…")) else text[1:]))
+    return Snippet(parts)
 
 
 def _hunks(old: list[str], new: list[str], least: int) -> Iterator[tuple[list[str], list[str], list[str]]]:

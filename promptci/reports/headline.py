@@ -102,6 +102,8 @@ def _all_well(view: Overview) -> str:
         )
     if record.mode == "candidate":
         return f"The candidate breaks none of {cases}"
+    if sum(case.status == "passed" for case in view.of["added"]) == view.needed:
+        return f"{counted(view.needed, 'new case')} passed"
     return f"No regressions in {cases}"
 
 

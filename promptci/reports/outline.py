@@ -1,6 +1,6 @@
 """What a report says, and in what order. The terminal and Markdown differ only in how they draw it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from promptci.record import CaseResult, ContractResult, PromptChange
@@ -105,14 +105,15 @@ class Outline:
         view = self.view
         if self.record.mode == "check":
             return
-        counts = {
-            "added": sum(case.change == "added" for case in self.record.cases),
-            "unchanged": len(view.of["unchanged"]),
-        }
-        parts = [f"{counted(view.totals.compared, 'case')} compared"] if view.totals.compared else []
+        added = sum(case.change == "added" for case in self.record.cases)
+        counts = {"compared": view.totals.compared, "added": added, "unchanged": len(view.of["unchanged"])}
+        parts: list[str] = []
         for word, number in counts.items():
             if number:
                 parts.append(f"{number:,} {word}" if parts else f"{counted(number, 'case')} {word}")
+        stored = Counter(case.status for case in view.of["unchanged"] if case.head)
+        if stored:
+            parts[-1] += f" (from the cache: {', '.join(f'{number:,} {status}' for status, number in stored.items())})"
         if parts:
             yield ", ".join(parts)
         yield from spend_facts(self.record)

@@ -5,22 +5,21 @@ from collections.abc import Iterator
 
 from promptci.errors import Place, Problem
 from promptci.reports.blocks import Block, FileLine, Snippet, line, message
-from promptci.reports.text import visible
+from promptci.reports.text import clip, visible
 
-_AROUND = 32
-"""How much of a long line is shown on each side of the caret."""
+_COMMENT_WIDTH = 54
+"""With its line number, a line of this length is not wrapped away from its caret."""
 
 
-def source_lines(place: Place | None) -> list[str]:
-    """The line, and a caret under the column."""
+def source_lines(place: Place | None, width: int) -> list[str]:
+    """The line, cut to `width` around the column, and a caret under the column."""
     if place is None or not place.source.strip():
         return []
     at = max(place.column - 1, 0)
     before, after = place.source[:at], place.source[at:].rstrip()
-    if len(before) + len(after) > 2 * _AROUND:
-        before = before if len(before) <= _AROUND else f"…{before[-_AROUND + 1 :]}"
-        room = 2 * _AROUND - len(before)
-        after = after if len(after) <= room else f"{after[: room - 1]}…"
+    if len(before) + len(after) > width:
+        before = clip(before[::-1], width // 2)[::-1]
+        after = clip(after, width - len(before))
     before, after = (visible(part).replace("\t", " ").replace("\n", " ") for part in (before, after))
     number = str(place.line or "")
     lines = [f"{number} | {before}{after}"]
@@ -37,7 +36,7 @@ def problem_blocks(problem: Problem) -> Iterator[Block]:
     if place := problem.place:
         yield line(FileLine(place.path, place.line))
     yield from message(problem.message)
-    if source := source_lines(place):
+    if source := source_lines(place, _COMMENT_WIDTH):
         yield Snippet([(" ", "\n".join(source))])
     if problem.hint:
         yield from message(f"Help: {problem.hint}")

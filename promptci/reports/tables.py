@@ -1,5 +1,6 @@
 """Passes, cost and latency: side by side for the whole run, and by model and suite."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -68,11 +69,14 @@ def both_sides(cases: Sequence[CaseResult]) -> tuple[Figures | None, Figures | N
     return None, figures(heads) if heads else None
 
 
-def change_in(shift: Shift | None) -> str:
+def _change_in(shift: Shift | None) -> str:
     if shift is None:
         return ""
     if not shift.is_real:
-        return "none" if shift.before == shift.after else "within noise"
+        if math.isclose(shift.before, shift.after):
+            return "none"
+        # With few cases the noise is so wide that "within noise" would read as a mistake.
+        return "within noise" if abs(shift.ratio or 0) < 0.5 else "too noisy to tell"
     if shift.ratio is None:
         return "up"
     return signed(shift.ratio, ",.0%") if abs(shift.ratio) >= 0.005 else "under 1%"
@@ -100,7 +104,7 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
     unit = "run" if programs else "call"
     yield "Passing", base.passing, head.passing, _change_in_passes(view, head.passed - base.passed)
     if base.usd is not None or head.usd is not None or head.tokens is None:
-        change = "" if base.usd is None or head.usd is None else change_in(view.totals.usd)
+        change = "" if base.usd is None or head.usd is None else _change_in(view.totals.usd)
         yield f"Cost per 1,000 {unit}s", base.cost, head.cost, change
     else:
         yield "Cost", "unknown", "unknown", ""
@@ -109,7 +113,7 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
         and head.tokens is not None
         and (view.totals.usd is None or view.record.mode != "compare")
     ):
-        yield f"Tokens per {unit}", f"{base.tokens:,.0f}", f"{head.tokens:,.0f}", change_in(view.totals.tokens)
+        yield f"Tokens per {unit}", f"{base.tokens:,.0f}", f"{head.tokens:,.0f}", _change_in(view.totals.tokens)
     if programs:
         yield "Model calls per run", _calls(bases), _calls(heads), ""
     if view.record.mode != "compare" or any(before.model != after.model for before, after in sides):
@@ -166,5 +170,5 @@ def _breakdown_row(name: str, cases: Sequence[CaseResult]) -> tuple[str, ...]:
         moves = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("regressed", "fixed") if kinds[kind])
         passing = f"{head.passing} ({moves})" if moves else head.passing
         shift = totals(cases).usd
-        cost += f" ({change_in(shift)})" if shift and shift.is_real and head.usd is not None else ""
+        cost += f" ({_change_in(shift)})" if shift and shift.is_real and head.usd is not None else ""
     return quoted(name, 80), passing, cost, seconds(head.latency)

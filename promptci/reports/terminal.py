@@ -37,7 +37,7 @@ def problem_report(problems: Iterable[Problem], *, color: bool) -> str:
     for problem in found[:_MOST_PROBLEMS]:
         place = pen.paint(f"{one_line(str(problem.place))}: ", bold=True) if problem.place else ""
         lines = [f"{place}{pen.paint('error:', 'bad', bold=True)} {pen.paint(problem.message)}"]
-        lines += [pen.paint(text) for text in source_lines(problem.place)]
+        lines += [pen.paint(text) for text in source_lines(problem.place, _SNIPPET_WIDTH)]
         if problem.hint:
             lines.append(f"{pen.paint('help:', bold=True)} {pen.paint(problem.hint)}")
         paragraphs.append("\n".join(lines))

@@ -12,6 +12,7 @@ _UNSEEN = re.compile(
 )
 # A runner reads `::` at the start of a line and `##[` anywhere, and its search skips joiners and marks.
 _LOG_COMMAND = re.compile(r"^(?=(?:[^\n!-~\w│]*:){2})|(?<=#)(?=[^\n -~\w]*#[^\n -~\w]*\w{0,8}\[)", re.MULTILINE)
+_LIVE_IN_JSON = re.compile(rb"#(?=[#\x80-\xff])|\xc2[\x80-\x9f]")
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
 
@@ -23,6 +24,11 @@ def visible(text: str) -> str:
 def for_log(text: str) -> str:
     """Text that neither a terminal nor a CI runner will obey."""
     return _LOG_COMMAND.sub(r"\\", visible(text))
+
+
+def json_for_log(json: bytes) -> bytes:
+    """The same data, with the characters that a runner or a terminal could obey written as escapes."""
+    return _LIVE_IN_JSON.sub(lambda found: b"\\u%04x" % found[0][-1], json)
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -113,6 +114,32 @@ def test_a_problem_is_shown_with_its_line_and_a_caret(shop):
     assert (result.code, first.partition(" error:")[0]) == (2, "support.promptci.yaml:8:9:")
     assert (source, caret.index("^")) == ("8 |       - contain: 30 days", source.index("contain"))
     assert hint.startswith("help: did you mean `contains`?")
+
+
+def test_cutting_a_long_line_leaves_no_part_of_a_key(shop, provider):
+    key = provider.environ["ANTHROPIC_API_KEY"]
+    shop.edit("support.promptci.yaml", "contains: 30 days", f"contain: {'x' * 60} {key} and more")
+
+    result = shop.promptci("check")
+
+    assert "x" * 60 in result.stderr
+    assert key[:8] not in result.stderr
+
+
+def test_the_record_on_standard_output_holds_no_command_for_the_runner(shop, provider):
+    provider.answer = lambda call: "###[error]x #\u200d#[y] \x9b2J"
+
+    result = shop.run()
+
+    assert not re.search("#\u200d?#|\x9b", result.stdout)
+    assert result.cases["refund"]["head"]["answers"][0]["sample"]["text"] == provider.answer(None)
+
+
+def test_a_stream_that_cannot_hold_every_character_still_gets_the_report(repo):
+    process = repo.spawn("report", SAMPLE, env={"PYTHONIOENCODING": "iso8859-5"})
+    process.stdout.reconfigure(encoding="iso8859-5")
+
+    assert "1 case regressed" in process.communicate()[0]
 
 
 def test_a_report_that_cannot_be_written_does_not_lose_the_result(shop):

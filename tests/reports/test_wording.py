@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, ContractResult, Estimate, Objection, PromptChange, Revision, Shard, Spend
 from promptci.reports.blocks import Snippet
-from promptci.reports.diffs import line_diff, snippet_lines, word_diff
+from promptci.reports.diffs import excerpt_snippet, line_diff, snippet_lines, word_diff
 from promptci.reports.headline import headline
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
@@ -65,6 +65,7 @@ def assert_says(made, *phrases):
             record(*passing(2), objections=(Objection("fail", "Suite cost rose by 30%."),)),
             "Blocked, with no case regressed · cost +30%",
         ),
+        (record(case("a", "added", None)), "1 new case passed"),
         (record(case("a", None, None), mode="run"), "1 case passed"),
         (record(case("a", None, None), case("b", None, None, (0, 1), blocks=True), mode="run"), "1 of 2 cases failed"),
         (record(unrun("a", None), mode="check", **FREE), "Valid: 1 suite, 1 case · no model called"),
@@ -229,6 +230,19 @@ def test_drift_and_candidates_name_their_own_sides_and_commands():
 
     assert_says(drift, "baseline passed 5/5, today 0/5", "Answers are 40% longer.", "`promptci drift -k a`")
     assert_says(candidate, "current model passed 5/5, candidate 0/5", "Mean latency", "drift --candidate next -k a`")
+
+
+def test_cached_results_of_unchanged_cases_are_counted():
+    cached = case("a", "unchanged", None), case("b", "unchanged", None, (0, 1)), unrun("c", "unchanged")
+
+    assert_says(record(*cached, **FREE), "3 cases unchanged (from the cache: 1 passed, 1 failed)")
+
+
+def test_a_checks_own_diff_is_drawn_as_one():
+    excerpt = "--- snapshot\n+++ answer\n@@ -1 +1 @@\n same\n-old\n+new"
+
+    assert excerpt_snippet(excerpt).parts[-3:] == [(" ", "same"), ("-", "old"), ("+", "new")]
+    assert not excerpt_snippet("- a list\n- in an answer").is_diff
 
 
 def test_a_model_upgrade_names_both_models():
