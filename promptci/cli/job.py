@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from promptci.calls.budget import Budget
 from promptci.calls.caller import Caller, CallSettings
+from promptci.calls.state import STATE_FOLDER
 from promptci.cli.options import Options
 from promptci.cli.pinning import review_models
 from promptci.cli.repository import find_root
@@ -33,7 +34,6 @@ from promptci.suites.trees import CommitTree, FolderTree
 from promptci.targets.workspace import Workspace, slots_for_programs
 from promptci.tree import Tree
 
-STATE_FOLDER = ".promptci"
 _SUITE_HINT = "a suite is a file named *.promptci.yaml; `promptci init` writes one"
 
 
@@ -46,8 +46,8 @@ class Job(ExitStack):
         self.environ = environ
         self.root, self.selection = find_root(options)
         self.tree = FolderTree(self.root)
-        self.config = load_config(self.tree, environ)
-        self.redactor = _redactor(environ, self.config)
+        self.redactor = Redactor(environ)
+        self.config = self._load_config(self.tree)
         self._program_slots = slots_for_programs(options.concurrency)
         self._terms = self.config
         """Whose budget and prices hold: the base's in a comparison, so that a change cannot raise its own."""
@@ -170,6 +170,12 @@ class Job(ExitStack):
     def finish(self, record: Record) -> Record:
         return self.redactor.data(conclude(record, self.options.max_cost_increase))
 
+    def _load_config(self, tree: Tree) -> Config:
+        config = load_config(tree, self.environ)
+        for endpoint in config.endpoints.values():
+            self.redactor.add_endpoint(endpoint)
+        return config
+
     def _workspace(self, tree: Tree, config: Config) -> Workspace:
         pinned = self.options.require_pinned and tree is self.tree
         workspace = Workspace(
@@ -186,11 +192,10 @@ class Job(ExitStack):
         """A broken base must not stop the change that mends it, so its problems are only notices."""
         notices = []
         try:
-            self._terms = load_config(tree, self.environ)
+            self._terms = self._load_config(tree)
         except UsageError as error:
             self._terms = Config(endpoints=built_in_endpoints(self.environ))
             notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
-        self.redactor = _redactor(self.environ, self.config, self._terms)
         workspace = self._workspace(tree, self._terms)
         project = load_project(paths, workspace, self._terms, Overrides(self.options.model), head)
         notices += [
@@ -230,11 +235,6 @@ class Job(ExitStack):
             notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
         )
         return take_shard(plan, *self.options.shard) if self.options.shard else plan
-
-
-def _redactor(environ: Mapping[str, str], *configs: Config) -> Redactor:
-    endpoints = [endpoint for config in configs for endpoint in config.endpoints.values()]
-    return Redactor(environ, (name for endpoint in endpoints for name in endpoint.secret_variables))
 
 
 def _no_longer_a_suite(path: str) -> Problem:

@@ -107,7 +107,8 @@ async def _sample(
 
     def room(trial: Trial) -> AbstractAsyncContextManager[None]:
         sides = sampled_sides(pair_of[id(trial)])
-        return caller.budget.room_for(sum((worst_case(case, caller.prices) for case in sides), Amount()))
+        worst = sum((worst_case(case, caller.prices) for case in sides), Amount())
+        return caller.budget.room_for(worst, open_ended=any(case.target.request is None for case in sides))
 
     def count(_: Trial) -> None:
         nonlocal finished

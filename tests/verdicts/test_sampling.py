@@ -94,7 +94,7 @@ def test_a_broad_mild_drop_blocks_though_no_case_is_proven(repo, provider):
 
 @pytest.mark.parametrize("side", ["base", "head"])
 def test_an_outage_on_either_side_leaves_the_case_undecided(repo, provider, side):
-    provider.answer = scripted(**{side: {"a": lambda: http_error(500, headers={"retry-after": "0.001"})}})
+    provider.answer = scripted(**{side: {"a": lambda: http_error(500, headers={"x-should-retry": "false"})}})
     change_prompt(repo, case("a"), case("b"))
 
     result = repo.compare()
