@@ -16,14 +16,14 @@ _NEVER = re.compile(
 
 def keyless(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """For scorers and prompt functions: no secret of any kind."""
-    named = {endpoint.key_variable for endpoint in endpoints}
+    named = {name for endpoint in endpoints for name in endpoint.secret_variables}
     return _without(environ, lambda name: name in named or _holds_secret(name))
 
 
 def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """For programs: no provider's key and no GitHub token. They keep their own, such as a database's password."""
     endpoints = list(endpoints)
-    named = {endpoint.key_variable for endpoint in endpoints}
+    named = {name for endpoint in endpoints for name in endpoint.secret_variables}
     clouds = tuple(_CLOUD_KEYS[endpoint.client] for endpoint in endpoints if endpoint.client in _CLOUD_KEYS)
 
     def is_ours(name: str) -> bool:

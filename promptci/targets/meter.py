@@ -95,6 +95,8 @@ class Meter:
         if not isinstance(name, str) or not name:
             raise Invalid("it names no model", "set `model`")
         endpoint = self._workspace.endpoints["anthropic" if api == "messages" else "openai"]
+        if any("$" in value for _, value in headers):  # An endpoint's headers may name variables.
+            raise Invalid("an `anthropic-` header holds a `$`", "send a plain version or beta name")
         if headers:
             endpoint = replace(endpoint, headers=tuple((dict(endpoint.headers) | dict(headers)).items()))
         model = Model(name, name, endpoint)
@@ -112,10 +114,10 @@ class Meter:
             return Sample(text=text, latency=round(self.own_time, 4), exchanges=())
         samples = [sample for _, sample in calls]
         usages = [sample.usage for sample in samples if sample.usage]
-        last = next((sample.finish for request, sample in reversed(calls) if request.api != "embeddings"), "stop")
+        endings = [sample.finish for request, sample in calls if request.api != "embeddings"]
         return Sample(
             text=text,
-            finish=last if last in ("length", "refusal") else "stop",
+            finish=endings[-1] if endings and endings[-1] in ("length", "refusal") else "stop",
             tool_calls=tuple(call for sample in samples for call in sample.tool_calls),
             usage=sum(usages, Usage()) if len(usages) == len(samples) else None,
             usd=total_usd(sample.usd for sample in samples),

@@ -30,7 +30,7 @@ def event_stream(api: Api, body: Data, reply: Data) -> bytes:
 def _messages(reply: Data) -> Iterator[tuple[str, Data]]:
     usage = reply.get("usage") or {"input_tokens": 0}
     ending = {name: reply.get(name) for name in _KNOWN_AT_THE_END}
-    opening = dict.fromkeys(ending) | {"content": [], "usage": usage | {"output_tokens": 0}}
+    opening: Data = dict.fromkeys(ending) | {"content": [], "usage": usage | {"output_tokens": 0}}
     yield "message_start", {"message": reply | opening}
     for index, block in enumerate(reply["content"]):
         emptied, deltas = _block_deltas(block)
@@ -63,12 +63,13 @@ def _chat(reply: Data, include_usage: bool) -> Iterator[Data]:
         delta = {name: value for name, value in message.items() if name != "role" and value not in (None, [])}
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [call | {"index": position} for position, call in enumerate(calls)]
-        opening = {"role": "assistant", "content": None if message.get("content") is None else ""}
-        for step in (
+        opening: Data = {"role": "assistant", "content": None if message.get("content") is None else ""}
+        steps: list[Data] = [
             {"delta": opening},
             {"delta": delta, "logprobs": choice.get("logprobs")},
             {"delta": {}, "finish_reason": choice.get("finish_reason") or "stop"},
-        ):
+        ]
+        for step in steps:
             yield frame | {"choices": [{"index": index, "finish_reason": None} | step]}
     if include_usage:
         yield frame | {"choices": [], "usage": reply.get("usage")}
@@ -80,7 +81,7 @@ def _numbered(events: Iterator[tuple[str, Data]]) -> Iterator[tuple[str, Data]]:
 
 
 def _responses(reply: Data) -> Iterator[tuple[str, Data]]:
-    opening = reply | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    opening: Data = reply | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield "created", {"response": opening}
     yield "in_progress", {"response": opening}
     for index, item in enumerate(reply["output"]):

@@ -103,7 +103,7 @@ class Workers:
         redactor: Redactor,
     ) -> None:
         self._file = file
-        self._start = lambda: _Worker(checkout(), file, folder, environ)
+        self._start: Callable[[], _Worker] = lambda: _Worker(checkout(), file, folder, environ)
         self._timeout = timeout
         self._redactor = redactor
         self._idle: list[_Worker] = []

@@ -53,7 +53,9 @@ class Workspace:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor(self.environ, (endpoint.key_variable or "" for endpoint in self.endpoints.values()))
+        return Redactor(
+            self.environ, (name for endpoint in self.endpoints.values() for name in endpoint.secret_variables)
+        )
 
     @cached_property
     def content_ids(self) -> dict[str, str]:

@@ -40,7 +40,7 @@ class OwnSideFinder:
 
     def relocate(self, path: str) -> str:
         """The side's own copy of a path in the working tree. Any other path stays as it is."""
-        if self._side == self._working_tree or self._is_library(path):
+        if self._side == self._working_tree or (self._is_library(path) and not os.path.islink(path)):
             return path
         real = os.path.realpath(path)
         if not _under(real, self._working_tree) or _under(real, self._side) or self._is_library(real):
@@ -123,6 +123,8 @@ def _install() -> None:
     working_tree, side, *sources = os.environ["PROMPTCI_SIDE"].split("\n")
     finder = OwnSideFinder(working_tree, side, sources)
     sys.path[:] = map(finder.relocate, sys.path)
+    if any(_under(entry, side) and "__editable__" in entry for entry in sys.path):
+        sys.path += sources  # In strict mode, setuptools links the modules into a build folder, which the base lacks.
     sys.meta_path.insert(0, finder)
 
 

@@ -1,0 +1,47 @@
+"""Small applications for the tests. They use no SDK, so that they start quickly."""
+
+import sys
+import textwrap
+
+CLIENT = """
+import json, os, socket, sys
+
+def post(path, body, key=None, headers=""):
+    host, port = os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://").split(":")
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    head = f"POST {path} HTTP/1.0\\r\\nAuthorization: Bearer {key or os.environ['OPENAI_API_KEY']}\\r\\n{headers}"
+    with socket.create_connection((host, port)) as server:
+        server.sendall(f"{head}Content-Length: {len(data)}\\r\\n\\r\\n".encode() + data)
+        return json.loads(server.makefile("rb").read().partition(b"\\r\\n\\r\\n")[2])
+
+def ask(text, model="claude-haiku-5-5", **settings):
+    body = {"model": model, "max_tokens": 50, "messages": [{"role": "user", "content": text}], **settings}
+    return post("/v1/messages", body)["content"][0]["text"]
+
+VARS = json.load(sys.stdin)
+"""
+
+
+def program(source):
+    return CLIENT + textwrap.dedent(source)
+
+
+def write_suite(repo, *checks, command=(sys.executable, "app.py"), path="app.promptci.yaml", **settings):
+    test = {"name": "refund", "vars": {"ticket": "refund"}, "assert": list(checks) or [{"contains": "30 days"}]}
+    repo.write(path, {"command": list(map(str, command)), "tests": [test]} | settings)
+
+
+def write_app(repo, source, *checks, **settings):
+    repo.write("app.py", program(source))
+    write_suite(repo, *checks, **settings)
+
+
+def sample(result, side="head"):
+    return result.cases["refund"][side]["answers"][0]["sample"]
+
+
+def assert_regressed(result):
+    """The base sent "30 days" and the head "a while", and the prompt diff shows it."""
+    assert (result.code, set(result.changes.values())) == (1, {"regressed"}), result.output
+    changes = [(change["before"], change["after"]) for change in result.record["prompt_changes"]]
+    assert any("30 days" in before and "a while" in after for before, after in changes)

@@ -1,0 +1,1 @@
+export const policy = "Returns are taken for 30 days.";

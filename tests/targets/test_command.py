@@ -1,0 +1,329 @@
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.fakes.provider import Reply, http_error
+from tests.repo import PROJECT
+from tests.targets.apps import assert_regressed, sample, write_app, write_suite
+
+CHAIN = """
+    import policy
+    print(ask(policy.TEXT + ask(VARS["ticket"])))
+"""
+
+
+@pytest.fixture
+def chain(repo, provider):
+    write_app(repo, CHAIN)
+    repo.write("policy.py", "TEXT = 'Within 30 days: '")
+    repo.commit()
+    return repo
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def test_the_example_catches_an_edit_to_its_helper_and_the_comment_shows_the_request(repo, provider, tmp_path):
+    shutil.copytree(PROJECT / "examples/helpdesk", repo.root, dirs_exist_ok=True)
+    assert not any("promptci" in path.read_text() for path in repo.root.glob("*.py"))
+    repo.commit()
+    repo.edit("policies.py", "within 30 days", "within a while")
+    provider.answer = lambda call: "returns" if "one word" in call.text else call.texts[0]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    result = repo.compare("-k", "return_window", "--markdown", tmp_path / "comment.md", env={"PATH": path})
+
+    assert_regressed(result)
+    assert [change["role"] for change in result.record["prompt_changes"]] == ["request 2"]
+    added = [line for line in (tmp_path / "comment.md").read_text().splitlines() if line.startswith("+")]
+    assert any("using this policy: Items can be returned within a while" in line for line in added)
+    assert result.record["spend"]["tokens"] == provider.billed_tokens
+    assert repo.git("status", "--porcelain", "--ignored").split() == ["M", "policies.py", "!!", ".promptci/"]
+
+
+def test_all_of_a_programs_calls_are_counted_and_priced(chain, provider):
+    result = chain.run()
+
+    answer = sample(result)
+    assert (result.code, answer["text"]) == (0, "Within 30 days: refund")
+    assert sum(answer["usage"].values()) == result.record["spend"]["tokens"] == provider.billed_tokens
+    assert answer["usd"] == pytest.approx(result.record["spend"]["usd"])
+    assert [call["request"].splitlines()[-1] for call in answer["exchanges"]] == ["refund", "Within 30 days: refund"]
+
+
+def test_with_a_warm_cache_a_refactor_costs_nothing(chain, provider):
+    chain.run()
+    chain.write("policy.py", "DAYS = 30\nTEXT = f'Within {DAYS} days: '")
+
+    result = chain.compare()
+
+    assert (result.code, result.changes, result.record["spend"]["tokens"]) == (0, {"refund": "still_passing"}, 0)
+    assert (len(provider.calls), result.record["prompt_changes"]) == (2, [])
+
+
+def test_a_recording_replays_with_no_key(chain, provider, tmp_path):
+    chain.run("--record", tmp_path / "answers.jsonl")
+
+    result = chain.run("--replay", tmp_path / "answers.jsonl", env={"ANTHROPIC_API_KEY": None})
+
+    assert (result.code, len(provider.calls)) == (0, 2)
+
+
+def test_a_missing_key_is_named(chain):
+    result = chain.run(env={"ANTHROPIC_API_KEY": None})
+
+    assert (result.code, "ANTHROPIC_API_KEY" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+def test_an_endless_loop_that_hides_its_errors_stops_within_the_budget(repo, provider, threads, monkeypatch):
+    monkeypatch.setattr("promptci.targets.running._GRACE_SECONDS", 0.2)
+    source = f"""
+        import threading, time
+        def loop():
+            while True:
+                try: ask("again")
+                except Exception: time.sleep(0.01)
+        for _ in range({threads}): threading.Thread(target=loop).start()
+    """
+    write_app(repo, source)
+
+    result = repo.run("--budget-tokens", 1500)
+
+    assert (result.code, result.cases["refund"]["cause"]) == (3, "budget")
+    assert 1000 < result.record["spend"]["tokens"] == provider.billed_tokens <= 1500
+
+
+def test_a_dollar_budget_refuses_a_model_with_no_price(repo, provider):
+    write_app(repo, "print(ask('30 days', model='unlisted'))")
+
+    result = repo.run("--budget-usd", 1)
+
+    assert (result.code in (2, 3), provider.calls, "unlisted" in result.output) == (True, [], True)
+
+
+def test_every_repeat_of_a_request_is_a_new_sample_and_is_cached(repo, provider):
+    count = itertools.count()
+    provider.answer = lambda call: str(next(count))
+    write_app(repo, "print(*(ask('vote') for _ in range(3)))", {"min_length": 1}, samples=2)
+
+    first, second = ([a["sample"]["text"] for a in repo.run().cases["refund"]["head"]["answers"]] for _ in range(2))
+
+    assert sorted(" ".join(first).split()) == list("012345")
+    assert (second, len(provider.calls)) == (first, 6)
+
+
+def test_a_call_that_the_program_does_not_wait_for_still_counts(repo, provider, tmp_path):
+    def answer(call):
+        (tmp_path / "asked").touch()
+        return Reply("late", delay=0.2)
+
+    provider.answer = answer
+    source = f"""
+        import threading, time
+        threading.Thread(target=ask, args=["log this"], daemon=True).start()
+        while not os.path.exists({str(tmp_path / "asked")!r}): time.sleep(0.01)
+        print("30 days")
+    """
+    write_app(repo, source)
+
+    result = repo.run()
+
+    assert sum(sample(result)["usage"].values()) == result.record["spend"]["tokens"] == provider.billed_tokens
+
+
+def test_the_program_gets_its_own_secrets_but_not_ours(repo, provider, tmp_path):
+    write_app(repo, f"json.dump(dict(os.environ), open({str(tmp_path / 'seen')!r}, 'w')); print(os.environ['DB_KEY'])")
+    token, own = "a-github-token-0123456789", "a-database-key-0123456789"
+    environ = {"GITHUB_TOKEN": token, "INPUT_GITHUB-TOKEN": token, "DB_KEY": own}
+
+    result = repo.run(env=environ | {"LLM": provider.environ["OPENAI_API_KEY"]})
+
+    seen = (tmp_path / "seen").read_text()
+    assert [value for value in (token, "dummy-", own) if value in seen] == [own]
+    assert own not in result.output
+
+
+def test_vars_reach_the_program_as_typed_and_it_runs_in_the_suites_folder(repo):
+    repo.write(
+        "evals/app.promptci.yaml",
+        """
+        command: [sh, -c, 'cat here.txt -; printf "%s\\n" "$0"', "$HOME *"]
+        tests:
+          - {name: refund, vars: {a: 007, b: no, c: 3, d: [é]}, assert: [{min_length: 1}]}
+        """,
+    )
+    repo.write("evals/here.txt", "here\n")
+
+    here, given, argument = sample(repo.run())["text"].split("\n")
+
+    assert (here, json.loads(given), argument) == ("here", {"a": "007", "b": "no", "c": 3, "d": ["é"]}, "$HOME *")
+
+
+def test_a_program_that_makes_no_call_is_unmetered_and_not_free(repo, tmp_path):
+    write_app(repo, "print('30 days')")
+
+    result = repo.run("--markdown", tmp_path / "comment.md")
+    write_suite(repo, {"max_cost": 1})
+
+    assert (result.code, sample(result).get("usd"), sample(result)["exchanges"]) == (0, None, [])
+    assert "unmetered" in (tmp_path / "comment.md").read_text().lower()
+    assert repo.run().statuses == {"refund": "error"}
+
+
+def test_checks_cover_all_of_a_cases_calls(repo, provider):
+    provider.answer = lambda call: Reply("ok", tool_calls=[("look_up", {})] if call.prompt == "first" else [])
+    write_app(repo, "ask('first'); print(ask('second'))", {"tool_called": "look_up"}, {"max_calls": 1})
+
+    checks = repo.run().cases["refund"]["head"]["answers"][0]["checks"]
+
+    assert [check["status"] for check in checks[-2:]] == ["passed", "failed"]
+
+
+def test_an_answer_that_was_cut_off_fails(repo, provider):
+    write_app(repo, "print(ask('30 days ' * 99))")
+
+    assert repo.run().statuses == {"refund": "failed"}
+
+
+def test_an_alias_is_refused_only_when_pinning_is_required(repo, provider):
+    write_app(repo, "print(ask('30 days', model='claude-haiku-4-5'))")
+
+    refused = repo.run("--require-pinned")
+
+    assert (refused.code, provider.calls) == (3, [])
+    assert "claude-haiku-4-5-20251001" in refused.cases["refund"]["reason"]
+    assert repo.run().code == 0
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        ("ask('refuse this')", "no such thing"),
+        ("ask('x', tools=[{'type': 'web_search_20250305'}])", "cannot be bounded"),
+        ("ask('x', model=None)", "names no model"),
+        ("post('/v1/messages', {'model': 'm'}, headers='anthropic-beta: ${HOME}\\r\\n')", "holds a `$`"),
+        ("post('/v1/messages', b'[')", "not a JSON object"),
+        ("post('/v1/images/generations', {})", "no `POST /v1/images/generations`"),
+        ("post('/v1/messages', {}, key='its-own')", "a key of its own"),
+    ],
+)
+def test_a_failed_call_is_an_error_even_if_the_program_hides_it(repo, provider, call, said):
+    provider.answer = lambda call: http_error(400, "no such thing")
+    write_app(repo, f"try: {call}\nexcept KeyError: pass\nprint('30 days')")
+
+    result = repo.run()
+
+    assert (result.code, result.statuses, provider.billed_tokens) == (3, {"refund": "error"}, 0)
+    assert said in result.cases["refund"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("sys.exit(7)", "exited with code 7"),
+        ("os.abort()", "killed by signal 6"),
+        ("import time; time.sleep(600)", "did not finish within 2 s"),
+        ("while True: print('x' * 99999)", "printed too much"),
+        ("import not_installed", "examples/workflows/application.yml"),
+    ],
+)
+def test_a_fault_is_an_error_with_the_end_of_the_log_and_leaves_no_process(repo, tmp_path, ending, said):
+    source = f"""
+        import resource, subprocess
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        child = subprocess.Popen(["sleep", "600"], start_new_session={"sleep" in ending and sys.platform == "linux"})
+        open({str(tmp_path / "pids")!r}, "w").write(f"{{os.getpid()}} {{child.pid}}")
+        print("early " * 9999, "last words", file=sys.stderr, flush=True)
+        print("30 days", flush=True)
+        {ending}
+    """
+    write_app(repo, source)
+
+    result = repo.run("--timeout", 2 if "sleep" in ending else 60)
+
+    reason = result.cases["refund"]["reason"]
+    assert (result.code, result.statuses) == (3, {"refund": "error"})
+    assert (said in reason, "last words" in reason, len(reason) < 2000) == (True, True, True)
+    assert not any(map(is_running, (tmp_path / "pids").read_text().split()))
+
+
+def test_a_cancelled_run_leaves_no_process_and_no_checkout(chain, tmp_path):
+    note, scratch = tmp_path / "pid", tmp_path / "scratch"
+    scratch.mkdir()
+    chain.write(
+        "policy.py", f"import os, time\nprint(os.getpid(), file=open('{note}', 'w'), flush=True)\ntime.sleep(99)"
+    )
+
+    with chain.spawn("compare", env={"TMPDIR": str(scratch)}) as process:
+        while process.poll() is None and not (note.exists() and note.read_text()):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+
+    assert (process.returncode, is_running(note.read_text().strip()), list(scratch.iterdir())) == (3, False, [])
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [(["no-such-program"], "application.yml"), (["python app.py"], "each argument"), (["./app.py"], "interpreter")],
+)
+def test_a_program_that_cannot_start_says_what_to_do(repo, command, said):
+    write_app(repo, "", command=command)
+
+    result = repo.run()
+
+    assert (result.code, said in result.output) in ((2, True), (3, True))
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"watch": ["*.py", "src/**"]}, "`src/**` matches no file"),
+        ({"watch": ["*.py", "!app.py"]}, "selects no file"),
+        ({"command": ["python", "-I", "app.py"]}, "with `-I`"),
+        ({"command": ["python", "app.py", "{{ ticket }}"]}, "not a template"),
+    ],
+)
+def test_a_bad_suite_is_refused_at_its_line(repo, settings, said):
+    write_app(repo, "", **settings)
+
+    result = repo.run()
+
+    assert (result.code, said in result.stderr, "app.promptci.yaml:" in result.stderr) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("watch", "edited", "runs"),
+    [
+        (None, "README.md", True),
+        (None, "new.txt", True),
+        (None, "promptci-baseline.json", False),
+        (["../src"], "README.md", False),
+        (["../src"], "src/deep/a.txt", True),
+        (["../src"], "src/new.txt", True),
+        (["../src"], "evals/app.sh", True),
+        (["../src"], "linked.txt", True),
+        (["../src/**/*.txt", "!../src/deep"], "src/deep/a.txt", False),
+    ],
+)
+def test_watch_says_which_changes_run_the_program(repo, watch, edited, runs):
+    write_suite(repo, command=["sh", "app.sh"], path="evals/app.promptci.yaml", **({"watch": watch} if watch else {}))
+    for path in ("README.md", "src/deep/a.txt", "src/b.txt", "evals/app.sh", "linked.txt"):
+        repo.write(path, "echo 30 days")
+    (repo.root / "src/link").symlink_to("../linked.txt")
+    repo.commit()
+    os.utime(repo.root / "src/b.txt", (0, 0))
+    repo.write(edited, "echo 30 days, edited")
+
+    assert repo.compare().changes == {"refund": "still_passing" if runs else "unchanged"}

@@ -1,0 +1,142 @@
+"""Both official SDKs, through the gateway and `calls/`, to the fake provider."""
+
+import asyncio
+import os
+from contextlib import closing
+
+import anthropic
+import openai
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from promptci.cli.job import Job
+from promptci.cli.options import Options
+from promptci.providers.bounds import make_request
+from promptci.providers.endpoints import built_in_endpoints
+from promptci.request import Model
+from promptci.targets.gateway import gateway
+from promptci.targets.meter import Meter
+from promptci.targets.transcript import transcript
+from promptci.targets.workspace import Workspace
+from tests.fakes.provider import Reply
+
+TURNS = [{"role": "user", "content": "Hello"}]
+TEXT = 'Two lines,\n\ndata: "é" 🙂'
+CLAUDE = {"model": "claude-haiku-5-5", "max_tokens": 99, "messages": TURNS}
+
+
+@pytest.fixture
+def through_gateway(repo, provider):
+    provider.answer = lambda call: Reply(TEXT, tool_calls=[("look_up", {"order": 7})])
+
+    async def serve(use, **options):
+        with (
+            Job(Options(folder=repo.root, **options), os.environ) as job,
+            closing(Workspace(job.tree, os.environ, 60, job.config.endpoints)) as workspace,
+        ):
+            async with job.open_caller() as caller:
+                meter = Meter(caller, 0, 777, workspace)
+                async with (
+                    gateway(meter) as env,
+                    anthropic.AsyncAnthropic(api_key=env["ANTHROPIC_API_KEY"], base_url=env["ANTHROPIC_BASE_URL"]) as a,
+                    openai.AsyncOpenAI(api_key=env["OPENAI_API_KEY"], base_url=env["OPENAI_BASE_URL"]) as o,
+                ):
+                    result = await use(a, o)
+                assert meter.sample("").usage.tokens == provider.billed_tokens
+                return result
+
+    return lambda use, **options: asyncio.run(serve(use, **options))
+
+
+def test_a_messages_stream_adds_up_to_the_whole_reply(through_gateway, provider):
+    async def use(claude, _):
+        async with claude.messages.stream(**CLAUDE) as stream:
+            text = "".join([piece async for piece in stream.text_stream])
+            return text, await stream.get_final_message(), await claude.messages.create(**CLAUDE)
+
+    text, streamed, whole = through_gateway(use)
+
+    assert (text, streamed.content[1].input, streamed.stop_reason) == (TEXT, {"order": 7}, "tool_use")
+    assert streamed.model_dump(exclude_none=True) == whole.model_dump(exclude_none=True)
+    assert provider.calls[0].body == provider.calls[1].body == CLAUDE
+
+
+def test_a_chat_stream_adds_up_to_the_whole_reply(through_gateway, provider):
+    async def use(_, gpt):
+        usage = {"include_usage": True}
+        async with gpt.chat.completions.stream(model="gpt-6-luna", messages=TURNS, stream_options=usage) as stream:
+            streamed = await stream.get_final_completion()
+        plain = await gpt.chat.completions.create(model="gpt-6-luna", messages=TURNS, stream=True)
+        return streamed, "".join([chunk.choices[0].delta.content or "" async for chunk in plain])
+
+    streamed, text = through_gateway(use)
+
+    message = streamed.choices[0].message
+    assert (text, message.content, message.tool_calls[0].function.arguments) == (TEXT, TEXT, '{"order": 7}')
+    assert (streamed.choices[0].finish_reason, streamed.usage.total_tokens) == (
+        "tool_calls",
+        provider.billed_tokens / 2,
+    )
+    assert [call.cap for call in provider.calls] == [777, 777]
+
+
+def test_a_responses_stream_adds_up_to_the_whole_reply(through_gateway, provider):
+    async def use(_, gpt):
+        async with gpt.responses.stream(model="gpt-6-luna", input="Hello") as stream:
+            pieces = [event.snapshot async for event in stream if event.type.endswith(".delta")]
+            return pieces, await stream.get_final_response()
+
+    pieces, final = through_gateway(use)
+
+    assert (pieces, final.output_text) == ([TEXT, '{"order": 7}'], TEXT)
+    assert (final.usage.total_tokens, provider.calls[0].cap) == (provider.billed_tokens, 777)
+
+
+def test_embeddings_are_served(through_gateway, provider):
+    provider.answer = lambda call: Reply(vectors=[[0.5, 0.25]])
+
+    reply = through_gateway(lambda _, gpt: gpt.embeddings.create(model="text-embedding-3-small", input="Hello"))
+
+    assert reply.data[0].embedding == [0.5, 0.25]
+
+
+def test_the_provider_gets_the_real_key_and_the_programs_api_version(through_gateway, provider):
+    for version in ("2023-06-01", "2026-10-21"):
+        provider.bills.clear()
+        headers = {"anthropic-version": version, "anthropic-beta": "a-beta"}
+        through_gateway(lambda claude, _, headers=headers: claude.messages.create(**CLAUDE, extra_headers=headers))
+
+        sent = provider.calls[-1].headers
+        assert {name: sent.getall(name) for name in headers} == {name: [value] for name, value in headers.items()}
+        assert provider.environ["ANTHROPIC_API_KEY"] in sent["authorization"]
+
+
+def test_neither_sdk_retries_once_the_budget_is_spent(through_gateway):
+    async def use(claude, gpt):
+        await claude.messages.create(**CLAUDE)
+        with pytest.raises(anthropic.APIStatusError, match="budget") as first:
+            await claude.messages.create(**CLAUDE | {"max_tokens": 9999})
+        with pytest.raises(openai.APIStatusError, match="budget") as second:
+            await gpt.responses.create(model="gpt-6-luna", input="Hello", stream=True)
+        return [error.value.request.headers["x-stainless-retry-count"] for error in (first, second)]
+
+    assert through_gateway(use, budget_tokens=2000) == ["0", "0"]
+
+
+KEYS = st.sampled_from(["role", "content", "text", "name"])
+DATA = st.recursive(
+    st.none() | st.integers(0, 9) | st.text("ab\n", max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(DATA, DATA)
+def test_a_request_of_any_shape_has_a_transcript_that_shows_its_text(odd, other):
+    turns = [{"role": "user", "content": [odd, {"type": "text", "text": "one\ntwo"}]}]
+    model = Model("m", "m", built_in_endpoints({})["openai"])
+
+    text = transcript(make_request(model, "embeddings", {"system": other, "input": odd, "messages": turns}))
+
+    assert "\none\ntwo" in text
