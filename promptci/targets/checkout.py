@@ -37,7 +37,8 @@ class Checkout:
             is_shared = any(Path(found[0]).is_relative_to(shared) for shared in self.shared)
             return found[0] if is_shared else f"{self.folder}{found[1] or ''}"
 
-        return re.sub(rf"(?<![\w.-]){re.escape(str(self.working_tree))}(/[^:\s]*|(?![\w.-]))", move, text)
+        # Not the `/app` in `/usr/app`, `/apple` or `http://app`.
+        return re.sub(rf"(?<![\w.-])(?<!:/){re.escape(str(self.working_tree))}(/[^:\s]*|(?![\w.-]))", move, text)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         own = {name: self.relocate(value) for name, value in environ.items()}

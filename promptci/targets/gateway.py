@@ -1,6 +1,5 @@
 """A loopback server that stands in for both providers during one run of a program."""
 
-import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -32,15 +31,7 @@ _decode = msgspec.json.Decoder(dict[str, Any]).decode
 async def gateway(meter: Meter) -> AsyncIterator[dict[str, str]]:
     """Yields the variables that lead either SDK here. The port and the key serve this one run."""
     key = f"sk-promptci-{secrets.token_hex(16)}"
-
-    async def handle(request: web.BaseRequest) -> web.Response:
-        offered = (request.headers.get("x-api-key"), request.headers.get("authorization", "").removeprefix("Bearer "))
-        if key not in offered:
-            message = "the program sent a key of its own; have it read ANTHROPIC_API_KEY or OPENAI_API_KEY"
-            return _error(401, meter.refuse(Unanswered("rejected", message)))
-        return await _serve(request, meter)
-
-    server = web.Server(handle, access_log=None, logger=logging.getLogger(__name__))
+    server = web.Server(lambda request: _serve(request, meter, key), access_log=None)
     runner = web.ServerRunner(server, shutdown_timeout=0.01)
     await runner.setup()
     try:
@@ -60,13 +51,16 @@ async def gateway(meter: Meter) -> AsyncIterator[dict[str, str]]:
         await runner.cleanup()
 
 
-async def _serve(request: web.BaseRequest, meter: Meter) -> web.Response:
+async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Response:
     api = _ROUTES.get(request.path.removeprefix("/v1").rstrip("/"))
     if api is None or request.method != "POST":
         served = "it serves Messages, Responses, Chat Completions and embeddings"
         fault = Unanswered("rejected", f"the gateway has no `{request.method} {request.path[:200]}`; {served}")
         # A program may well go on without a look-up, such as the list of models.
         return _error(404, meter.refuse(fault) if request.method == "POST" else fault)
+    if key not in (request.headers.get("x-api-key"), request.headers.get("authorization", "").removeprefix("Bearer ")):
+        message = "the program sent a key of its own; have it read ANTHROPIC_API_KEY or OPENAI_API_KEY"
+        return _error(401, meter.refuse(Unanswered("rejected", message)))
     try:
         body = _decode(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
     except web.HTTPRequestEntityTooLarge:

@@ -1,5 +1,6 @@
 """Which files can affect a program, and whether they differ between the sides."""
 
+import hashlib
 import os
 import posixpath
 import re
@@ -71,8 +72,9 @@ def link_targets(tree: Tree, paths: set[str]) -> set[str]:
 
 
 def _other_id(path: Path) -> str:
-    if path.is_symlink():
-        return f"link to {os.readlink(path)}"
+    if path.is_symlink():  # `git hash-object` would follow it.
+        target = os.fsencode(os.readlink(path))
+        return hashlib.sha1(b"blob %d\0%b" % (len(target), target), usedforsecurity=False).hexdigest()
     if path.is_dir():  # A submodule that has moved on.
         return digest_bytes(os.fsencode(f"{try_git(path, 'rev-parse', 'HEAD')}{try_git(path, 'diff', 'HEAD')}"))
     return digest_bytes(path.read_bytes()) if path.is_file() else ""

@@ -3,9 +3,11 @@
 import json
 import subprocess
 import venv
+from pathlib import Path
 
 import pytest
 
+from promptci.targets.checkout import Checkout
 from tests.targets.apps import assert_regressed, program, sample, write_app, write_suite
 
 # The shape of the import hooks that setuptools and hatchling install.
@@ -149,3 +151,15 @@ def test_an_application_that_pip_installed(repo, provider, backend, options):
     subprocess.run(pip, check=True)
 
     assert_regressed(repo.compare())
+
+
+@pytest.mark.parametrize(
+    ("given", "moved"),
+    [
+        ("/app:/app/src:/app/.venv/bin", "/base:/base/src:/app/.venv/bin"),
+        ("--config=/app/a.toml file:///app/b", "--config=/base/a.toml file:///base/b"),
+        ("/usr/app /apple /app-2 http://app:80 db:5432/app", "/usr/app /apple /app-2 http://app:80 db:5432/app"),
+    ],
+)
+def test_only_paths_into_the_working_tree_move(given, moved):
+    assert Checkout(Path("/app"), Path("/base"), (), (Path("/app/.venv"),)).relocate(given) == moved

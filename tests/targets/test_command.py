@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -45,8 +46,8 @@ def test_the_example_catches_an_edit_to_its_helper_and_the_comment_shows_the_req
 
     assert_regressed(result)
     assert [change["role"] for change in result.record["prompt_changes"]] == ["request 2"]
-    added = [line for line in (tmp_path / "comment.md").read_text().splitlines() if line.startswith("+")]
-    assert any("using this policy: Items can be returned within a while" in line for line in added)
+    diff = (tmp_path / "comment.md").read_text().partition("request 2")[2]
+    assert re.search(r"\[system\].*\n-[^\n]*30 days[^\n]*\n\+[^\n]*a while", diff, re.DOTALL)
     assert result.record["spend"]["tokens"] == provider.billed_tokens
     assert repo.git("status", "--porcelain", "--ignored").split() == ["M", "policies.py", "!!", ".promptci/"]
 
@@ -323,7 +324,8 @@ def test_watch_says_which_changes_run_the_program(repo, watch, edited, runs):
         repo.write(path, "echo 30 days")
     (repo.root / "src/link").symlink_to("../linked.txt")
     repo.commit()
-    os.utime(repo.root / "src/b.txt", (0, 0))
+    for touched in ("src/b.txt", "src/link"):
+        os.utime(repo.root / touched, (0, 0), follow_symlinks=False)
     repo.write(edited, "echo 30 days, edited")
 
     assert repo.compare().changes == {"refund": "still_passing" if runs else "unchanged"}

@@ -115,17 +115,17 @@ class OwnSideFinder:
 def _install() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    if hidden := PathFinder.find_spec("sitecustomize"):
-        from importlib.util import module_from_spec
-
-        assert hidden.loader
-        hidden.loader.exec_module(module_from_spec(hidden))
     working_tree, side, *sources = os.environ["PROMPTCI_SIDE"].split("\n")
     finder = OwnSideFinder(working_tree, side, sources)
     sys.path[:] = map(finder.relocate, sys.path)
     if any(_under(entry, side) and "__editable__" in entry for entry in sys.path):
         sys.path += sources  # In strict mode, setuptools links the modules into a build folder, which the base lacks.
     sys.meta_path.insert(0, finder)
+    if hidden := PathFinder.find_spec("sitecustomize"):  # The one that this file hides.
+        from importlib.util import module_from_spec
+
+        assert hidden.loader
+        hidden.loader.exec_module(module_from_spec(hidden))
 
 
 if __name__ == "sitecustomize":
