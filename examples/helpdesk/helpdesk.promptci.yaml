@@ -7,7 +7,7 @@ tests:
   - name: return_window
     vars: {ticket: "How many days do I have to return a jacket?"}
     assert:
-      - contains: 30 days
+      - contains: 45 days
   - name: free_shipping
     vars: {ticket: "How much must I order to get free shipping?"}
     assert:

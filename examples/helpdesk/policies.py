@@ -1,7 +1,7 @@
 """The shop's rules, and the instructions that are built from them."""
 
 POLICIES = {
-    "returns": "Items can be returned within 30 days of delivery.",
+    "returns": "Items can be returned within 45 days of delivery.",
     "shipping": "Shipping is free for orders over $50.",
 }
 

@@ -76,7 +76,9 @@ class Meter:
         try:
             sample = await self._calls.sample(request, self._index + repeat * _SAMPLES_A_REPEAT)
         except Unanswered as fault:
-            self.refuse(Unanswered(fault.cause, fault.message))
+            # The suite names no model, so the reason must.
+            is_clear = fault.cause == "no_key" or request.model.id in fault.message
+            self.refuse(Unanswered(fault.cause, fault.message if is_clear else f"{request.model.id}: {fault.message}"))
             raise
         finally:
             self._waiting -= 1

@@ -53,9 +53,10 @@ class Workspace:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor(
-            self.environ, (name for endpoint in self.endpoints.values() for name in endpoint.secret_variables)
-        )
+        redactor = Redactor(self.environ)
+        for endpoint in self.endpoints.values():
+            redactor.add_endpoint(endpoint)
+        return redactor
 
     @cached_property
     def content_ids(self) -> dict[str, str]:

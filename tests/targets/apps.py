@@ -40,8 +40,8 @@ def sample(result, side="head"):
     return result.cases["refund"][side]["answers"][0]["sample"]
 
 
-def assert_regressed(result):
-    """The base sent "30 days" and the head "a while", and the prompt diff shows it."""
+def assert_regressed(result, sent="30 days"):
+    """The base sent that text and the head "a while", and the prompt diff shows it."""
     assert (result.code, set(result.changes.values())) == (1, {"regressed"}), result.output
     changes = [(change["before"], change["after"]) for change in result.record["prompt_changes"]]
-    assert any("30 days" in before and "a while" in after for before, after in changes)
+    assert any(sent in before and "a while" in after for before, after in changes)

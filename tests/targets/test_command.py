@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fakes.github import TOKEN
 from tests.fakes.provider import Reply, http_error
 from tests.repo import PROJECT
 from tests.targets.apps import assert_regressed, sample, write_app, write_suite
@@ -38,16 +39,16 @@ def test_the_example_catches_an_edit_to_its_helper_and_the_comment_shows_the_req
     shutil.copytree(PROJECT / "examples/helpdesk", repo.root, dirs_exist_ok=True)
     assert not any("promptci" in path.read_text() for path in repo.root.glob("*.py"))
     repo.commit()
-    repo.edit("policies.py", "within 30 days", "within a while")
+    repo.edit("policies.py", "within 45 days", "within a while")
     provider.answer = lambda call: "returns" if "one word" in call.text else call.texts[0]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
     result = repo.compare("-k", "return_window", "--markdown", tmp_path / "comment.md", env={"PATH": path})
 
-    assert_regressed(result)
+    assert_regressed(result, "45 days")
     assert [change["role"] for change in result.record["prompt_changes"]] == ["request 2"]
     diff = (tmp_path / "comment.md").read_text().partition("request 2")[2]
-    assert re.search(r"\[system\].*\n-[^\n]*30 days[^\n]*\n\+[^\n]*a while", diff, re.DOTALL)
+    assert re.search(r"\[system\].*\n-[^\n]*45 days[^\n]*\n\+[^\n]*a while", diff, re.DOTALL)
     assert result.record["spend"]["tokens"] == provider.billed_tokens
     assert repo.git("status", "--porcelain", "--ignored").split() == ["M", "policies.py", "!!", ".promptci/"]
 
@@ -80,6 +81,40 @@ def test_a_recording_replays_with_no_key(chain, provider, tmp_path):
     assert (result.code, len(provider.calls)) == (0, 2)
 
 
+def test_drift_asks_afresh_and_catches_a_model_that_moved(chain, provider):
+    assert chain.promptci("drift", "--update-baseline").code == 0
+    chain.commit()
+    provider.answer = lambda call: "a while"
+
+    result = chain.promptci("drift", "--json")
+
+    assert (result.code, result.changes) == (1, {"refund": "regressed"})
+
+
+def test_as_a_plain_step_in_a_shallow_clone_the_comment_shows_the_changed_request(chain, runner, github):
+    chain.git("switch", "--quiet", "--create", "change")
+    chain.write("policy.py", "TEXT = 'Within a while: '")
+    chain.commit()
+    job = runner.job(runner.pull_request(), env={"GITHUB_TOKEN": TOKEN})
+    job.environ = {name: value for name, value in job.environ.items() if not name.startswith("INPUT_")}
+
+    step = job.run()
+
+    [comment] = github.comments(1)
+    assert (step.code, step.changes) == (1, {"refund": "regressed"})
+    assert "- Within 30 days: refund\n+ Within a while: refund" in comment["body"].partition("request 2")[2]
+
+
+def test_a_short_budget_finishes_some_cases_and_leaves_the_rest_undecided(repo, provider):
+    tests = [{"vars": {"ticket": f"ticket {number}"}, "assert": [{"contains": "ticket"}]} for number in range(12)]
+    write_app(repo, "print(ask(ask(VARS['ticket']) + '!'))", tests=tests)
+
+    result = repo.run("--budget-tokens", 480, "--concurrency", 2)
+
+    assert (result.code, set(result.statuses.values())) == (3, {"passed", "skipped"})
+    assert result.record["spend"]["tokens"] == provider.billed_tokens <= 480
+
+
 def test_a_missing_key_is_named(chain):
     result = chain.run(env={"ANTHROPIC_API_KEY": None})
 
@@ -110,7 +145,8 @@ def test_a_dollar_budget_refuses_a_model_with_no_price(repo, provider):
 
     result = repo.run("--budget-usd", 1)
 
-    assert (result.code in (2, 3), provider.calls, "unlisted" in result.output) == (True, [], True)
+    assert (result.code, provider.calls) == (3, [])
+    assert re.search("unlisted.*no known price", result.cases["refund"]["reason"])
 
 
 def test_every_repeat_of_a_request_is_a_new_sample_and_is_cached(repo, provider):

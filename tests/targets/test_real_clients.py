@@ -75,7 +75,9 @@ def test_a_real_servers_replies_stream_to_both_sdks(repo, live):
 def test_the_example_catches_an_edit_to_its_helper_on_a_real_model(repo, live):
     shutil.copytree(PROJECT / "examples/helpdesk", repo.root, dirs_exist_ok=True)
     repo.commit()
-    repo.edit("policies.py", "within 30 days", "within a while")
+    repo.edit("policies.py", "within 45 days", "within a while")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
-    assert_regressed(repo.compare("-k", "return_window", env={"PATH": path, "HELPDESK_MODEL": "smollm2:360m"}))
+    result = repo.compare("-k", "return_window", env={"PATH": path, "HELPDESK_MODEL": "smollm2:360m"})
+
+    assert_regressed(result, "45 days")
