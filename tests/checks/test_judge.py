@@ -5,7 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from promptci.checks.judge_prompt import FRAME_TOKENS, SYSTEM, Brief, first_try
 from promptci.checks.judge_reply import read_verdict
+from promptci.providers.endpoints import built_in_endpoints, resolve_model
+from promptci.providers.translate import build_request
+from promptci.request import Prompt
 from tests.checks.table import SUITE, assert_graded, assert_refused, last_check, write_suite
 from tests.fakes.provider import Reply, http_error
 
@@ -157,6 +161,27 @@ def test_the_judge_sees_the_question_the_reference_and_the_rendered_rubric(repo,
 @pytest.mark.parametrize("answer", ["Yes, go away.", "Go away.\nVerdict: YES"])
 def test_a_judge_that_copies_the_answer_gives_no_verdict(repo, provider, answer):
     assert_graded(repo, provider, [(JUDGE, answer, "error")], helper=lambda call: answer)
+
+
+def test_a_judge_that_passes_the_counterexample_is_an_error(repo, provider):
+    rows = [
+        (f"{{{JUDGE}, counterexample: Go away, model: ollama/sharp}}", "Hello", "passed"),
+        (f"{{{JUDGE}, counterexample: Go away, model: ollama/dull}}", "Hello", "error", "passes the counterexample"),
+    ]
+
+    def judge(call):
+        return "NO" if call.model == "sharp" and "Go away" in call.prompt else "YES"
+
+    assert_graded(repo, provider, rows, helper=judge)
+
+
+@pytest.mark.parametrize("scored", [False, True])
+def test_the_examples_can_be_read_and_fit_the_declared_bound(scored):
+    messages = first_try(Brief("", "", "", ""), scored, with_examples=True)
+    model = resolve_model("ollama/judge", built_in_endpoints({}))
+
+    assert [read_verdict(reply.text, scored).score for reply in messages[1::2]] == [1, 0]
+    assert build_request(model, Prompt(messages=messages, system=SYSTEM)).max_input_tokens <= FRAME_TOKENS
 
 
 def test_editing_the_judge_changes_only_the_cases_that_it_grades(repo, provider):
