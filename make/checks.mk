@@ -2,4 +2,4 @@
 .PHONY: docs-checks
 
 docs-checks: $(READY)
-	$(BIN)/python scripts/checks_page.py > docs/checks.md
+	$(BIN)/python tools/checks_page.py > docs/checks.md

@@ -17,6 +17,7 @@ _OPENING = re.compile(rf"(?:{_LABEL})?{_GRADE}(?:[ \t]*(?:\n|\Z)|[.,:;!](?:\s|\Z
 _BARE_LAST_LINE = re.compile(r"^(?P<grade>YES|NO)\.?\Z", re.MULTILINE)
 # In capitals or closing a clause, these words are a verdict. In "it gives no date" they are not.
 _SPOKEN = re.compile(r"\b(?:YES|NO)\b|\b(?i:yes|no)(?=[ \t]*(?:[.,:;!?)/\"'\n]|\Z))")
+_RESERVATION = re.compile(r"\A\s*(?:but|however)\b|(?:not|n't|fails to) meet", re.IGNORECASE)
 _REASON_LABEL = re.compile(r"\breason ?:\s*", re.IGNORECASE)
 
 
@@ -29,8 +30,8 @@ class Verdict(Struct, frozen=True):
 def read_verdict(reply: str, scored: bool) -> Verdict | None:
     """A verdict opens or closes the reply, and nothing else in the reply may contradict it."""
     text = _EMPHASIS.sub("", _THINKING.sub("", reply).replace("\r\n", "\n")).strip().strip("`").strip()
-    closing = _CLOSING.search(text)
-    match = closing or _OPENING.match(text) or _BARE_LAST_LINE.search(text)
+    opening, closing = _OPENING.match(text), _CLOSING.search(text)
+    match = closing or opening or _BARE_LAST_LINE.search(text)
     if match is None:
         return None
     grade = match["grade"]
@@ -38,9 +39,11 @@ def read_verdict(reply: str, scored: bool) -> Verdict | None:
     if not grade.isalpha() and (not scored or (reason and not _LABELLED.match(match[0]))):
         return None  # "1. The answer..." starts a list.
     others = _LABELLED.findall(text)
-    if not closing:
+    if opening and opening["grade"].isalpha():
+        others.append(opening["grade"])
+    if not closing and grade.isalpha():
         # Above a closing verdict, a yes or no may be quoted from the answer. Elsewhere it is a second opinion.
-        others += _SPOKEN.findall(text) if grade.isalpha() else []
+        others += _SPOKEN.findall(text) + (["no"] if _RESERVATION.search(reason) else [])
     score = _score(grade)
     if score is None or any(_score(other) != score for other in others):
         return None

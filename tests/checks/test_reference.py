@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from promptci.checks.registry import all_checks, parse_check
-from scripts.checks_page import page
 from tests.checks.table import write_suite
 from tests.repo import PROJECT
+from tools.checks_page import page
 
 
 def test_the_page_is_current():
