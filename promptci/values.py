@@ -1,12 +1,16 @@
 """Values from YAML, which keep the spelling that their author gave them."""
 
+import ast
+import inspect
 import json
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from promptci.errors import Invalid, KeyPath, suggest
 
@@ -26,9 +30,18 @@ class Bare(str):
         return bool(typed(self))
 
 
+def _could_be_typed(text: str) -> bool:
+    return len(text) <= 40 and (text.lower() in _WORDS or _NUMBER.fullmatch(text) is not None)
+
+
+def read_cell(text: str) -> str:
+    """A dataset's cell is always text, but a check that wants a number may read it as one."""
+    return Bare(text) if text and _could_be_typed(text) else text
+
+
 def read_scalar(text: str) -> Any:
     """An unquoted scalar becomes a number, a boolean or null only if it would be written back the same."""
-    if len(text) > 40 or not (text.lower() in _WORDS or _NUMBER.fullmatch(text)):
+    if not _could_be_typed(text):
         return text
     value = typed(Bare(text))
     return value if json.dumps(value) == text else Bare(text)
@@ -60,9 +73,37 @@ JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
 class Strict(BaseModel):
     """A mapping that users write. An unknown key is a mistake, never something to skip."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> Any:
+        """Describes each field by its docstring. Pydantic's own option reads the source on every start."""
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for owner in reversed(cls.__mro__[: cls.__mro__.index(Strict)]):
+            for name, text in _field_docstrings(owner):
+                if field := cls.model_fields.get(name):
+                    properties[field.alias or name]["description"] = text
+        return schema
+
+
+def _field_docstrings(owner: type) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                yield name, inspect.cleandoc(text)
+
+
+class Section(Strict):
+    """A mapping in which a key with nothing after it is not set, as when its lines are commented out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_unset(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or Bare not in map(type, written.values()):
+            return written
+        return {key: None if type(value) is Bare and value in ("", "~") else value for key, value in written.items()}
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> list[Invalid]:

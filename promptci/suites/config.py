@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from msgspec import Struct
 from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
 
-from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
 from promptci.request import Endpoint
 from promptci.suites.providers import PriceEntry, ProviderEntry, make_endpoint
 from promptci.suites.yaml_reader import Document
 from promptci.tree import Tree, read_text
-from promptci.values import Strict, Text, explain
+from promptci.values import Section, Strict, Text, explain
 
 CONFIG_PATH = "promptci.yaml"
 _MISNAMED = "promptci.yml"
@@ -30,7 +30,7 @@ class DriftEntry(Strict):
     """The committed baseline file, from the repo's root."""
 
 
-class ConfigFile(Strict):
+class ConfigFile(Section):
     model: Text | None = None
     """For suites that name none."""
     judge: Text | None = None
@@ -63,7 +63,7 @@ def load_config(tree: Tree, environ: Mapping[str, str]) -> Config:
     try:
         file = ConfigFile.model_validate(document.data or {})
     except ValidationError as error:
-        raise UsageError(*map(document.problem, explain(error, ConfigFile))) from None
+        raise UsageError(*(_problem(document, fault) for fault in explain(error, ConfigFile))) from None
 
     problems = []
     providers = file.providers or {}
@@ -71,9 +71,7 @@ def load_config(tree: Tree, environ: Mapping[str, str]) -> Config:
         try:
             endpoints[name] = make_endpoint(name, entry, endpoints.get(name))
         except Invalid as fault:
-            # The line is not shown: the fault may be a key that was pasted into it.
-            place = document.locate(("providers", name, *fault.at))
-            problems.append(Problem(fault.message, fault.hint, Place(place.path, place.line, place.column)))
+            problems.append(_problem(document, fault, ("providers", name)))
     for key, model in () if problems else (("model", file.model), ("judge", file.judge)):
         try:
             if model is not None:
@@ -92,6 +90,14 @@ def load_config(tree: Tree, environ: Mapping[str, str]) -> Config:
         prices={name: entry.rates() for name, entry in prices.items()},
         drift_baseline=file.drift.baseline if file.drift else None,
     )
+
+
+def _problem(document: Document, fault: Invalid, at: KeyPath = ()) -> Problem:
+    """The line is not shown, because the fault may be a key that was pasted into it."""
+    hint = fault.hint
+    if fault.message.startswith("unknown") and str(fault.at[-1]).lower().endswith(("key", "_env")):
+        hint = "keep the key in the environment, and name its variable in the provider's `key_variable`"
+    return Problem(fault.message, hint, Place(CONFIG_PATH, *document.position((*at, *fault.at))))
 
 
 def _refuse_unread(tree: Tree) -> None:

@@ -2,6 +2,7 @@
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.suites.rows import Row
+from promptci.suites.templates import TooLong
 from promptci.suites.yaml_reader import Document
 
 _MOST_PROBLEMS = 50
@@ -31,6 +32,8 @@ class Findings:
             place = Place(row.path, row.line, 1) if row.at is None else self._document.locate((*row.at, *fault.at))
         # A fault that many rows share is shown for the first.
         self.add(Problem(message, fault.hint, place), key=(fault.message, row.path if row.at is None else place))
+        if isinstance(fault, TooLong):  # Each further test could take as long to refuse.
+            raise self.error()
 
     def add(self, problem: Problem, key: object = None) -> None:
         self._problems.setdefault(key or problem, problem)

@@ -13,7 +13,7 @@ from jinja2.utils import missing
 
 from promptci.errors import Invalid, Place, Problem, UsageError, suggest
 from promptci.suites.limits import MAX_RENDERED_CHARACTERS
-from promptci.suites.templates import Render, Variables, show, too_long
+from promptci.suites.templates import Render, TooLong, Variables, show
 from promptci.tree import beside
 
 
@@ -68,7 +68,7 @@ class Jinja(ImmutableSandboxedEnvironment):
         for repeated, times in ((left, right), (right, left)):
             repeats = isinstance(repeated, str | list) and isinstance(times, int)
             if repeats and len(repeated) * times > MAX_RENDERED_CHARACTERS:
-                raise too_long()
+                raise TooLong
         return super().call_binop(context, operator, left, right)
 
     def evaluate(self, expression: str, variables: Variables) -> Any:
@@ -85,7 +85,7 @@ class Jinja(ImmutableSandboxedEnvironment):
                 for piece in template.generate(variables):
                     pieces.append(piece)
                     if (size := size + len(piece)) > MAX_RENDERED_CHARACTERS:
-                        raise too_long()
+                        raise TooLong
             return "".join(pieces)
 
         return render

@@ -121,6 +121,8 @@ class Recipes:
             else:
                 file = self._files.beside(getattr(own, key))
                 source = Source(role, file, 1, self._files.template(file))
+            if role == "prompt" and not source.text.strip():
+                raise Invalid(f"the prompt in `{source.path}` is empty", "write the message to send")
             return self._templates.compile(source.text, file), source
 
     def _data(self, role: str, written: Any, locate: Locate) -> tuple[Any, Source]:

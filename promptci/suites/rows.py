@@ -35,7 +35,7 @@ def read_dataset(path: str, files: Files, wanted: Collection[str], notice: Calla
         table = Table(path, text, wanted)
         if table.title_lines:
             notice(f"The header of {path} is on line {table.title_lines + 1}. What is above it is skipped.")
-        rows = (Row(_as_test(cells), path, line) for line, cells in table.rows())
+        rows: Iterator[Row] = (Row(_as_test(cells), path, line) for line, cells in table.rows())
     else:
         rows = _json_lines(path, text)
     if (first := next(rows, None)) is None:

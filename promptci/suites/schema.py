@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
-from promptci.values import JsonObject, Strict, Text, typed
+from promptci.values import JsonObject, Section, Strict, Text, typed
 
 DEFAULT_MAX_TOKENS = 1024
 ROLES = ("system", "user", "assistant", "tool")
@@ -68,7 +68,7 @@ class MessageEntry(Strict):
         return {"role": role, "content": written[role], **rest} if role else written
 
 
-class Settings(Strict):
+class Settings(Section):
     """What a suite sets for all its tests, and a test may override."""
 
     description: Text | None = None

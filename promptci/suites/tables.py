@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from promptci.errors import Place, Problem, UsageError
 from promptci.suites.limits import MAX_FILE_BYTES, MAX_VALUES
+from promptci.values import read_cell
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -71,7 +72,7 @@ class Table:
                 raise self._error(line, message, _QUOTING if len(cells) > len(names) else "fill it up, or remove it")
             if (cell_count := cell_count + len(names)) > MAX_VALUES:
                 raise self._error(line, f"the file has more than {MAX_VALUES:,} cells", "remove the unused columns")
-            row = dict(zip(names, cells, strict=False))
+            row = dict(zip(names, map(read_cell, cells), strict=False))
             if unnamed:
                 del row[""]  # The index that pandas writes, or a margin. No template can refer to it.
             yield line, row

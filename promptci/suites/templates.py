@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from promptci.errors import Invalid
+from promptci.errors import Invalid, Place, Problem, UsageError
 from promptci.suites.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
 
 if TYPE_CHECKING:
@@ -25,8 +25,9 @@ def show(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def too_long() -> Invalid:
-    return Invalid(f"a template gives more than {MAX_RENDERED_CHARACTERS:,} characters", "shorten it or its variables")
+class TooLong(Invalid):
+    def __init__(self) -> None:
+        super().__init__(f"a template gives more than {MAX_RENDERED_CHARACTERS:,} characters", "shorten it or its vars")
 
 
 def mentioned_variables(text: str) -> set[str]:
@@ -74,7 +75,7 @@ class Templates:
     def _compile(self, text: str, file: str) -> Render:
         if not _has_markup(text):
             if len(text) > MAX_RENDERED_CHARACTERS:
-                raise too_long()
+                raise TooLong
             return lambda _: text
         parts = _PLACEHOLDER.split(text)
         if any(_has_markup(part) or part.endswith("{") for part in parts[::2]):
@@ -89,7 +90,7 @@ class Templates:
             except KeyError:
                 return self._counted(self._jinja.compile_text(text, file)(variables))
             if sum(map(len, pieces)) > MAX_RENDERED_CHARACTERS:
-                raise too_long()
+                raise TooLong
             return self._counted("".join(pieces))
 
         return fill
@@ -98,7 +99,8 @@ class Templates:
         self._rendered += len(text)
         if self._rendered > MAX_SUITE_CHARACTERS:
             message = f"this suite's templates give more than {MAX_SUITE_CHARACTERS:,} characters in all"
-            raise Invalid(message, "split the suite, or move the text that all tests share to `system`")
+            hint = "split the suite, or move the text that all tests share to `system`"
+            raise UsageError(Problem(message, hint, Place(self._suite, 1, 1)))
         return text
 
     def render_data(self, data: Any, variables: Variables) -> Any:

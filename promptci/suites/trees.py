@@ -1,5 +1,6 @@
 """The two trees that suites are read from: a folder and a git commit. The same rules guard both."""
 
+import hashlib
 import os
 import posixpath
 import re
@@ -15,6 +16,7 @@ from promptci.suites.limits import MAX_FILE_BYTES
 
 _MAX_LINKS = 16
 _NEVER_SEARCHED = ("node_modules", "__pycache__", "site-packages")
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\noid sha256:([0-9a-f]{64})\r?\n")
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -135,9 +137,12 @@ class FolderTree(_Tree):
             if not file.is_file():
                 raise self._missing(path)
             _check_size(path, file.stat().st_size)
-            return file.read_bytes()
+            content = file.read_bytes()
         except OSError as error:
             raise Invalid(f"cannot read `{path}`: {error.strerror}", "check its permissions") from None
+        if _LFS_POINTER.match(content):
+            raise Invalid(f"`{path}` is only a Git LFS pointer", "run `git lfs pull`, or check out with `lfs: true`")
+        return content
 
 
 class CommitTree(_Tree):
@@ -147,6 +152,7 @@ class CommitTree(_Tree):
         self.root = root.resolve()
         self.commit = commit
         self.git_folder = git_folder or self.root
+        self._folder = FolderTree(root)
         self._reader: subprocess.Popen[bytes] | None = None
 
     @cached_property
@@ -181,7 +187,15 @@ class CommitTree(_Tree):
         if size > MAX_FILE_BYTES:
             self.close()
         _check_size(path, size)
-        return answer.read(size + 1)[:-1]
+        content = answer.read(size + 1)[:-1]
+        return self._large_file(path, pointer[1].decode()) if (pointer := _LFS_POINTER.match(content)) else content
+
+    def _large_file(self, path: str, sha256: str) -> bytes:
+        """A commit holds only a pointer to a file in Git LFS. The working tree may have the same content."""
+        content = self._folder.read(path) if path in self._folder.paths else b""
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise Invalid(f"this version of `{path}` is in Git LFS, and is not checked out", "commit it to git itself")
+        return content
 
     def close(self) -> None:
         if self._reader:

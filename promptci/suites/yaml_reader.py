@@ -1,6 +1,8 @@
 """YAML to plain data, with scalars as they were typed and a way back to every position."""
 
+import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -35,13 +37,16 @@ class Document:
         self.text = text
         self._lines: list[str] | None = None
         try:
-            self.data = _Builder(CSafeLoader(text)).document()
+            self.data = _Builder(text).document()
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             place = self.place(mark.line + 1, mark.column + 1) if mark else Place(path)
             if error.note:
                 raise UsageError(Problem(str(error.problem), error.note, place)) from None
             message = ", ".join(part for part in (error.context, error.problem) if part)
+            # The parser often notices a fault one line late.
+            if "\xa0" in (before := self.place(max(place.line - 1, 1), 1)).source and "\xa0" not in place.source:
+                place = before
             raise UsageError(Problem(f"invalid YAML: {message}", _hint(message, place.source), place)) from None
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
@@ -73,6 +78,10 @@ class Document:
 def _hint(message: str, line: str) -> str:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "resolve the merge conflict"
+    if line.startswith("```"):
+        return "remove the Markdown fence around the file"
+    if "\xa0" in line:
+        return "this line holds a non-breaking space, as text copied from a page may: type a plain one"
     if "escape" in message:
         return "use single quotes around text that holds a backslash"
     if "\t" in line:
@@ -87,8 +96,10 @@ def _fault(event: Any, message: str, hint: str) -> yaml.MarkedYAMLError:
 class _Builder:
     """Builds from the parser's events: a tree of nodes would take ten times the memory."""
 
-    def __init__(self, loader: Any) -> None:
-        self._next = loader.get_event
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._next: Callable[[], Any] = CSafeLoader(text).get_event
+        self._number_signs = {found.start() for found in re.finditer(r" #\d", text)}
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         """Each anchor's value, size and depth."""
         self._values = 0
@@ -122,6 +133,9 @@ class _Builder:
         text = event.value
         self._size += len(text)
         if event.implicit[0]:
+            if self._number_signs and event.end_mark.index in self._number_signs:
+                hint = "put the text in quotes, or a space after the `#` if it is a comment"
+                raise _fault(event, "YAML would drop all from the `#` on, as a comment", hint)
             if text not in self._plain:
                 self._plain[text] = read_scalar(text)
             return self._plain[text]
@@ -159,7 +173,7 @@ class _Builder:
         if depth > self._deepest:
             self._reach(start, depth)
         if type(start) is MappingStartEvent:
-            return self._mapping(depth)
+            return self._mapping(start, depth)
         items = Items()
         items.positions = []
         while type(event := self._next()) is not SequenceEndEvent:
@@ -167,14 +181,21 @@ class _Builder:
             items.append(self._value(event, depth))
         return items
 
-    def _mapping(self, depth: int) -> Block:
+    def _mapping(self, start: Any, depth: int) -> Block:
         block = Block()
         block.positions = []
         merged: list[Any] = []
         while type(event := self._next()) is not MappingEndEvent:
             if type(event) is not ScalarEvent:
                 raise _fault(event, "a key must be plain text", "put quotes around text that starts with `{{`")
-            key, value = sys.intern(event.value), self._value(self._next(), depth)
+            key, value = sys.intern(event.value), self._value(following := self._next(), depth)
+            if (
+                value == ""
+                and start.flow_style
+                and ":" not in self._text[event.end_mark.index : following.end_mark.index]
+            ):
+                hint = "inside `{ }`, put quotes around text that holds a comma or starts with `{{`"
+                raise _fault(event, f"`{key}` is read as a key with no value", hint)
             if key == "<<" and event.implicit[0]:
                 merged += value if isinstance(value, list) else [value]
                 if not all(isinstance(other, dict) for other in merged):

@@ -1,0 +1,88 @@
+import pytest
+
+from tests.suites.helpers import SUITE
+
+
+@pytest.mark.parametrize(
+    ("prompt", "variables", "sent"),
+    [
+        ("{{ q }}", {"q": "{{ env.OPENAI_API_KEY }} {# x {% if"}, "{{ env.OPENAI_API_KEY }} {# x {% if"),
+        ("{{ a }} {{ b | upper }}", {"a": "{{ b }}", "b": "x"}, "{{ b }} X"),
+        ("{#id {{ q | trim }} #}", {"q": " a "}, "{#id a #}"),
+        ("{% for item in q %}- {{ item }}\n{% endfor %}", {"q": ["a", "b"]}, "- a\n- b\n"),
+        ("{{ q }}", {"q": ["é", True, {"n": None}]}, '["é", true, {"n": null}]'),
+        ("{{ q | tojson }}", {"q": {"b": "it's <é>", "a": 1}}, '{"b": "it\'s <é>", "a": 1}'),
+        ("{{ q.city }}{% if flag %}!{% endif %}", {"q": {"city": "Oslo"}, "flag": False}, "Oslo"),
+        ("{{ q | default('none') }}", {}, "none"),
+        ('{% raw %}{{"a": 1}}{% endraw %}', {}, '{{"a": 1}}'),
+    ],
+)
+def test_rendering(author, prompt, variables, sent):
+    author.write(prompt=prompt, tests=[{"vars": variables}])
+    assert author.prompts() == [sent]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["{{ env.HOME }}", "{{ q.__class__ }}", "{{ [missing] }}", "{{ q.upper }}", "{{ q | random }}", "{{ 1 / 0 }}"],
+)
+def test_a_template_that_cannot_give_plain_repeatable_text_is_refused(author, prompt):
+    author.write(prompt=prompt, tests=[{"vars": {"q": "x"}}])
+    assert SUITE in author.refusal()
+
+
+def test_a_check_takes_a_variable_whole(author):
+    checks = [{"contains_any": "{{ words }}"}, {"max_words": "{{ limit + 1 }}"}, {"contains": "is {{ words[0] }}"}]
+    variables = {"q": "it is red", "words": ["red", "blue"]}
+    tests = [{"name": name, "vars": variables | {"limit": limit}} for name, limit in (("fits", 2), ("long", 1))]
+    author.write(tests=tests, **{"assert": checks})
+    assert author.run().statuses == {"fits": "passed", "long": "failed"}
+
+
+def test_a_rubric_is_rendered_before_the_judge_sees_it(author, provider):
+    author.write(tests=[{"vars": {"q": "hi", "city": "Oslo"}, "assert": [{"llm_judge": "Is it about {{ city }}?"}]}])
+    author.repo.run()
+    assert "Is it about Oslo?" in provider.calls[1].text
+
+
+def test_editing_a_nested_include_runs_its_cases_and_shows_in_the_diff(author, repo):
+    repo.write("prompts/main.txt", "{% if formal %}{% include 'parts/tone.txt' %} {% endif %}{{ q }}\n")
+    repo.write("prompts/parts/tone.txt", "Be {% include 'word.txt' %}.\n")
+    repo.write("prompts/parts/word.txt", "polite\n")
+    tests = [{"name": name, "vars": {"q": "hi", "formal": name == "formal"}} for name in ("formal", "casual")]
+    author.write(prompt=None, prompt_file="prompts/main.txt", tests=tests)
+    assert author.prompts() == ["Be polite. hi", "hi"]
+    repo.commit()
+    repo.write("prompts/parts/word.txt", "curt\n")
+    result = repo.compare()
+    assert result.changes == {"formal": "still_passing", "casual": "unchanged"}
+    (change,) = result.record["prompt_changes"]
+    assert (change["path"], change["before"], change["after"]) == ("prompts/parts/word.txt", "polite", "curt")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("\n", "is empty"),
+        ("fine\n{% if %}", "p.txt:2:1"),
+        ("{% include 'p.txt' %}", "without end"),
+        ("{% include 'gone.txt' %}", "there is no file `gone.txt`"),
+        ("{% include '../outside.txt' %}", "outside the repository"),
+    ],
+)
+def test_a_bad_prompt_file_is_explained(author, content, words):
+    author.repo.write("p.txt", content)
+    author.write(prompt=None, prompt_file="p.txt", tests=[{}])
+    assert words in author.refusal()
+
+
+def test_a_variable_comes_from_a_file_and_is_not_rendered(author, repo):
+    repo.write("docs/a.md", "# A {{ x }}\n")
+    repo.write("rows.csv", "name,id\none,a\n")
+    author.write(
+        var_files={"q": "docs/{{ id }}.md"}, tests_file="rows.csv", tests=[{"name": "own", "vars": {"q": "mine"}}]
+    )
+    assert author.prompts() == ["# A {{ x }}\n", "mine"]
+    repo.commit()
+    repo.write("docs/a.md", "# B\n")
+    assert repo.compare().changes == {"own": "unchanged", "one": "still_passing"}
