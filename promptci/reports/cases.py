@@ -36,7 +36,7 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
     elif kind in ("flaky", "still_failing", "known", "added") and (checks := failing_checks(case)):
         notes.append(f"fails {_labels(checks)}")
     if kind == "undecided" or (kind == "added" and case.reason):
-        notes.append(clip(case.reason.strip().partition("\n")[0], 120))
+        notes.append(clip(case.reason.strip().partition("\n")[0], 300))
     if case.known_failure is not None:
         further = " that now fails another check; a new reason accepts that too" if case.blocks else ""
         notes.append(f"known failure ({clip(case.known_failure, 200)}){further}")
@@ -126,6 +126,8 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
             if before is None
             else f"{base_name} made {counted(len(before), 'model call')}, {head_name} {len(head.sample.exchanges)}"
         )
+    if len(unmet) == 1 and excerpt_snippet(unmet[0].excerpt).is_diff:
+        return  # A second diff of the same answer would only repeat the check's own.
     after = answer_text(head.sample)
     if base and answer_text(base.sample) != after:
         yield Snippet(word_diff(answer_text(base.sample), after))

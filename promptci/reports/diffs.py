@@ -10,9 +10,10 @@ from promptci.reports.blocks import Sign, Snippet
 from promptci.reports.text import clip, visible
 
 Part = tuple[Sign, str]
+Hunk = tuple[list[str], list[str], list[str]]
 
 _WORD = re.compile(r"\S+\s*|\s+")
-_UNIFIED_HEADER = re.compile(r"--- (.*)\n\+\+\+ (.*)\n(?=@@)")
+_UNIFIED_HEADER = re.compile(r"--- (.*)\n\+\+\+ (.*)\n@@.*\n")
 _LEAST_SHARED_WORDS = 3
 """A shorter run in common is chance, and showing it would chop both texts into scraps."""
 _CONTEXT_WORDS = 8
@@ -25,7 +26,7 @@ _MOST_MATCHED = 1500
 def word_diff(before: str, after: str) -> list[Part]:
     old, new = _WORD.findall(before), _WORD.findall(after)
     parts: list[Part] = []
-    for shared, removed, added in _hunks(old, new, _LEAST_SHARED_WORDS):
+    for shared, removed, added in _hunks(old, new, None, _LEAST_SHARED_WORDS):
         parts += _context(shared, "", _CONTEXT_WORDS, first=not parts, last=not (removed or added))
         parts += _replacement("".join(removed), "".join(added))
     return [(sign, text.rstrip()) for sign, text in parts]
@@ -35,11 +36,17 @@ def line_diff(before: str, after: str) -> list[Part]:
     """For prompts. Where a whole paragraph is one line, the change inside it is shown by word."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     parts: list[Part] = []
-    for shared, removed, added in _hunks(old, new, 1):
+    for shared, removed, added in _hunks(old, new, "\n", 1):
         parts += _context(shared, "\n", _CONTEXT_LINES, first=not parts, last=not (removed or added))
         by_word = removed and added and max(map(len, (*removed, *added))) > _LONG_LINE
         parts += (word_diff if by_word else _replacement)("".join(removed), "".join(added))
     return [(sign, text.removesuffix("\n")) for sign, text in parts]
+
+
+def changed_words(before: str, after: str) -> tuple[tuple[str, str], ...]:
+    """The edit without its surroundings."""
+    hunks = _hunks(_WORD.findall(before), _WORD.findall(after), None, 1)
+    return tuple(("".join(removed), "".join(added)) for _, removed, added in hunks if removed or added)
 
 
 def excerpt_snippet(excerpt: str) -> Snippet:
@@ -53,21 +60,33 @@ def excerpt_snippet(excerpt: str) -> Snippet:
     return Snippet(parts)
 
 
-def _hunks(old: list[str], new: list[str], least: int) -> Iterator[tuple[list[str], list[str], list[str]]]:
-    """Each stretch in common, with what was removed and added after it."""
+def _hunks(old: list[str], new: list[str], ending: str | None, least: int) -> Iterator[Hunk]:
+    """Each stretch in common, with what was removed and added after it.
+
+    The `ending` of a word or line is ignored, or the last one would differ whenever text is appended.
+    It counts only if nothing else differs.
+    """
+    keys = [[piece.rstrip(ending) for piece in pieces] for pieces in (old, new)]
+    runs = _shared_runs(old, new) if keys[0] == keys[1] else _shared_runs(*keys)
+    shared: list[str] = []
+    at_old = at_new = 0
+    for i, j, size in (*(run for run in runs if run[2] >= least), (len(old), len(new), 0)):
+        if shared or i > at_old or j > at_new:
+            yield shared, old[at_old:i], new[at_new:j]
+        shared, at_old, at_new = new[j : j + size], i + size, j + size
+
+
+def _shared_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
+    """Where each starts in the old and the new, and its length."""
     start = _common_start(old, new)
     end = _common_start(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
-    runs = [(0, 0, start)]
-    if max(map(len, middles)) <= _MOST_MATCHED:
-        runs += [(start + i, start + j, size) for i, j, size in SequenceMatcher(None, *middles).get_matching_blocks()]
-    runs = [run for run in (*runs, (len(old) - end, len(new) - end, end)) if run[2] >= least]
-    shared: list[str] = []
-    at_old = at_new = 0
-    for i, j, size in (*runs, (len(old), len(new), 0)):
-        if shared or i > at_old or j > at_new:
-            yield shared, old[at_old:i], new[at_new:j]
-        shared, at_old, at_new = old[i : i + size], i + size, j + size
+    inner = SequenceMatcher(None, *middles).get_matching_blocks() if max(map(len, middles)) <= _MOST_MATCHED else []
+    return [
+        (0, 0, start),
+        *((start + i, start + j, size) for i, j, size in inner),
+        (len(old) - end, len(new) - end, end),
+    ]
 
 
 def _common_start(old: Sequence[str], new: Sequence[str]) -> int:

@@ -1,16 +1,17 @@
 """What a report says, and in what order. The terminal and Markdown differ only in how they draw it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
-from promptci.record import CaseResult, ContractResult, PromptChange
-from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Snippet, Tone, line, message, table
+from promptci.record import CaseResult, ContractResult
+from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
 from promptci.reports.cases import details, reproduce, same_failures, title
-from promptci.reports.diffs import line_diff
 from promptci.reports.overview import KINDS, Kind, Overview
+from promptci.reports.prompts import edit_blocks, model_changes, same_edits
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
-from promptci.reports.text import counted, quoted, signed
+from promptci.reports.text import counted, quoted
 
 _OPEN_FAILURES = 5
 _NAMED = 5
@@ -33,9 +34,8 @@ class Outline:
 
     def figures(self) -> list[Section]:
         record = self.record
-        swaps = [change for change in record.prompt_changes if change.role == "model"]
         return _filled(
-            Section(swaps, _model_change),
+            _messages(model_changes(record.prompt_changes)),
             comparison_table(self.view),
             table(("", "Tokens", "Cost"), plan_rows(record)),
             _messages(list(plan_notes(record, self.links is not None))),
@@ -63,15 +63,15 @@ class Outline:
         record = self.record
         # With no answers to look at, the prompt diff is the whole review.
         open_prompts = 0 if self.view.decided else _OPEN_PROMPTS
-        changes = [change for change in record.prompt_changes if change.role != "model"]
+        changes = same_edits(record.prompt_changes)
         prompts, notices = changes[open_prompts:], record.notices[_OPEN_NOTICES:]
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
             _messages(list(self._warnings()), "warning"),
             *breakdown_tables(self.view),
-            Section(changes[:open_prompts], _prompt_change),
+            Section(changes[:open_prompts], edit_blocks),
             _messages(record.notices[:_OPEN_NOTICES]),
-            Section(prompts, _prompt_change, f"{prompts_title} ({len(prompts):,})", "folded"),
+            Section(prompts, edit_blocks, f"{prompts_title} ({len(prompts):,})", "folded"),
             Section(notices, message, f"More notices ({len(notices):,})", "folded"),
         )
 
@@ -85,11 +85,13 @@ class Outline:
             if case.cause != "budget":
                 by_reason[case.reason.removeprefix("on base: ")].append(case)
         reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
-        for reason, stopped in reasons[:_OPEN_REASONS]:
+        # Where something fails too, that is the news, and it must not be pushed off the screen.
+        most = 1 if self.record.verdict == "fail" else _OPEN_REASONS
+        for reason, stopped in reasons[:most]:
             side = " on base" if all(case.reason != reason for case in stopped) else ""
             who = quoted(stopped[0].name) if len(stopped) == 1 else counted(len(stopped), "case")
             yield f"{who} {'was' if len(stopped) == 1 else 'were'} left undecided{side}: {reason}"
-        if rest := sum(len(stopped) for _, stopped in reasons[_OPEN_REASONS:]):
+        if rest := sum(len(stopped) for _, stopped in reasons[most:]):
             yield f"{counted(rest, 'more case')} stopped for other reasons."
 
     def _objections(self) -> Iterator[str]:
@@ -127,18 +129,24 @@ class Outline:
                 "The verdict was already certain, so the rest got fewer samples."
             )
         if view.newly_known:
-            yield f"Newly marked as a known failure, so no longer blocking: {_names(view.newly_known)}."
+            yield f"Newly marked as a known failure, so no longer blocking: {self._names(view.newly_known)}."
         if view.of["loosened"]:
-            yield f"Passing only because checks were dropped or eased: {_names(view.of['loosened'])}."
+            yield f"Passing only because checks were dropped or eased: {self._names(view.of['loosened'])}."
         if view.known_but_passing:
-            yield f"Now passing, so `known_failure` can go: {_names(view.known_but_passing)}."
-        if self.record.removed_suites:
-            yield f"Removed, with all their tests: {_some(self.record.removed_suites)}."
+            yield f"Now passing, so `known_failure` can go: {self._names(view.known_but_passing)}."
+        if gone := self.record.removed_suites:
+            yield f"Removed, with all their tests: {_some(map(quoted, gone), len(gone))}."
         if view.unmetered:
             yield (
                 f"{counted(view.unmetered, 'case')} unmetered: the program made no call through the gateway, "
                 "so any spending of its own is neither counted nor capped."
             )
+
+    def _names(self, cases: Sequence[CaseResult]) -> str:
+        several = self.view.several_models
+        return _some(
+            (quoted(case.name, 60) + (f" on {quoted(case.model, 40)}" if several else "") for case in cases), len(cases)
+        )
 
     def _list(self, kind: Kind) -> Section:
         cases = self.view.of[kind]
@@ -152,7 +160,7 @@ class Outline:
     def _group(self, cases: Sequence[CaseResult]) -> Iterator[Block]:
         yield from self._case(cases[0])
         if others := cases[1:]:
-            yield line(f"Failing the same way: {_names(others)}")
+            yield line(f"Failing the same way: {self._names(others)}")
         yield line(f"Reproduce: {quoted(reproduce(self.record, cases[0], self.links or Links()), 500)}")
 
 
@@ -164,27 +172,11 @@ def _messages(texts: Sequence[str], tone: Tone = "plain") -> Section:
     return Section(texts, lambda text: message(text, tone))
 
 
-def _names(cases: Sequence[CaseResult]) -> str:
-    repeated = len({case.name for case in cases}) < len(cases)
-    return _some([f"{case.name} on {case.model}" if repeated else case.name for case in cases])
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(quoted(name, 70) for name in names[:_NAMED]) + more
+def _some(names: Iterable[str], count: int) -> str:
+    more = f" and {count - _NAMED:,} more" if count > _NAMED else ""
+    return ", ".join(islice(names, _NAMED)) + more
 
 
 def _contract(contract: ContractResult) -> Iterator[Block]:
     yield line(Name(contract.name, "bad"), FileLine(contract.path, contract.line), "contract broken")
     yield from message(contract.message)
-
-
-def _model_change(change: PromptChange) -> Iterator[Block]:
-    yield line(f"Model changed from {quoted(change.before)} to {quoted(change.after)}", FileLine(change.path))
-
-
-def _prompt_change(change: PromptChange) -> Iterator[Block]:
-    growth = round(change.input_token_change or 0)
-    tokens = f"{signed(growth)} input token{'' if abs(growth) == 1 else 's'} a call" if growth else ""
-    yield line(Name(change.role), FileLine(change.path, change.line), counted(change.cases, "case"), tokens)
-    yield Snippet(line_diff(change.before, change.after))

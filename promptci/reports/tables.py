@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.evaluation.statistics import Shift
-from promptci.evaluation.totals import Measure, compared_sides, mean_of, tokens, totals, usd
+from promptci.evaluation.totals import Measure, compared_sides, mean_of, shift_in, tokens, totals, usd
 from promptci.record import CaseResult, Revision, SideResult
 from promptci.reports.blocks import Section, table
 from promptci.reports.overview import Overview, is_unmetered, kind_of, side_names
 from promptci.reports.text import clip, dollars, quoted, seconds, signed
+from promptci.sample import Sample
 
 _MOST_OPEN_ROWS = 6
 
@@ -117,7 +118,7 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
     if programs:
         yield "Model calls per run", _calls(bases), _calls(heads), ""
     if view.record.mode != "compare" or any(before.model != after.model for before, after in sides):
-        yield "Mean latency", seconds(base.latency), seconds(head.latency), ""
+        yield "Mean latency", seconds(base.latency), seconds(head.latency), _change_in(shift_in(sides, _latency))
 
 
 def _change_in_passes(view: Overview, gain: int) -> str:
@@ -128,6 +129,10 @@ def _change_in_passes(view: Overview, gain: int) -> str:
     if not luck:
         return proved
     return "within noise" if proved == "none" else f"{proved}, and {signed(luck)} flaky"
+
+
+def _latency(sample: Sample) -> float:
+    return sample.latency
 
 
 def _calls(sides: Sequence[SideResult]) -> str:

@@ -265,6 +265,23 @@ def test_a_change_deep_in_a_long_text_is_what_is_shown():
         assert len(lines) < 8
 
 
+@pytest.mark.parametrize(("diff", "gap"), [(word_diff, " "), (line_diff, "\n")])
+def test_appending_does_not_mark_what_was_last(diff, gap):
+    assert diff("one two three", f"one two three{gap}four") == [(" ", "one two three"), ("+", "four")]
+
+
+def test_one_edit_to_a_programs_requests_is_shown_once():
+    requests = [f"Ticket {number}: be {{}} about it" for number in range(30)]
+    changes = tuple(
+        PromptChange(
+            role="request 1", path="s", line=1, before=text.format("brief"), after=text.format("long"), cases=1
+        )
+        for text in requests
+    )
+
+    assert_says(record(case("a"), prompt_changes=changes), "Prompt changes (1)", "30 cases")
+
+
 def test_a_long_removal_does_not_hide_the_addition():
     assert snippet_lines(Snippet(word_diff("old " * 5000, "new")), 64, 24)[-1] == ("+", "new")
 

@@ -1,0 +1,32 @@
+"""The prompt diff: each edit once, however many prompts it shows up in."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from promptci.record import PromptChange
+from promptci.reports.blocks import Block, FileLine, Name, Snippet, line
+from promptci.reports.diffs import changed_words, line_diff
+from promptci.reports.text import counted, quoted, signed
+
+
+def model_changes(changes: Sequence[PromptChange]) -> list[str]:
+    swaps = dict.fromkeys((change.before, change.after) for change in changes if change.role == "model")
+    return [f"Model changed from {quoted(before)} to {quoted(after)}." for before, after in swaps]
+
+
+def same_edits(changes: Sequence[PromptChange]) -> list[list[PromptChange]]:
+    """A program's requests hold each test's own input, so one edit to its code changes them all alike."""
+    groups = defaultdict(list)
+    for change in changes:
+        if change.role != "model":
+            groups[change.role, change.path, changed_words(change.before, change.after)].append(change)
+    return list(groups.values())
+
+
+def edit_blocks(changes: Sequence[PromptChange]) -> Iterator[Block]:
+    first = changes[0]
+    cases = counted(sum(change.cases for change in changes), "case")
+    growth = round(first.input_token_change or 0)
+    tokens = f"{signed(growth)} input token{'' if abs(growth) == 1 else 's'} a case" if growth else ""
+    yield line(Name(first.role), FileLine(first.path, first.line), cases, tokens)
+    yield Snippet(line_diff(first.before, first.after))
