@@ -76,10 +76,12 @@ INPUT_NAMES = [field.name.replace("_", "-") for field in fields(Inputs)]
 
 def read_inputs(environ: Mapping[str, str]) -> Inputs:
     """Raises `UsageError` with every bad input."""
-    given = {name[6:].lower(): text.strip() for name, text in environ.items() if name.startswith("INPUT_")}
-    values: dict[str, Any] = {}
+    # A `run:` step writes underscores, which sort last and so win over the hyphenated defaults.
+    variables = sorted(name for name in environ if name.startswith("INPUT_"))
+    given = [(name.removeprefix("INPUT_").lower().replace("_", "-"), environ[name].strip()) for name in variables]
+    values: dict[str, Any] = {"github_token": environ.get("GITHUB_TOKEN", "")}
     problems = []
-    for name, text in given.items():
+    for name, text in given:
         if name not in INPUT_NAMES:
             # The runner only warns of a misspelt input. Other `INPUT_` variables may be the workflow's own.
             if difflib.get_close_matches(name, INPUT_NAMES, cutoff=0.85):

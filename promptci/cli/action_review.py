@@ -20,6 +20,7 @@ from promptci.github.client import GitHubError
 from promptci.github.ledger import PullLedger
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, Objection, Record, Revision
+from promptci.reports.text import for_log
 
 _EVENTS_WITH_A_BASE = ("push", "merge_group")
 _KEY_HINT = "store it as a repository secret, and pass it under this step's `env:`"
@@ -103,9 +104,10 @@ def require_a_ledger(step: Step, ledger: PullLedger) -> None:
     if isinstance(failure, GitHubError) and failure.forbidden:
         message = "nothing was spent, because the comment that keeps this pull request's budget cannot be written"
         per_run = "set `comment: false` to use a budget for each run"
+        print(for_log(step.redactor.text(str(failure))))
         if step.context.from_fork:
             raise Invalid(message, f"a fork's token is read-only, so {per_run}")
-        raise Invalid(f"{message}. Add this to the job:\n{PERMISSIONS}", f"or {per_run}; {failure}")
+        raise Invalid(f"{message}. Add this to the job:\n{PERMISSIONS}", f"where that is not allowed, {per_run}")
 
 
 def with_pull_budget(record: Record, ledger: PullLedger | None) -> Record:
@@ -138,5 +140,5 @@ def _how_to_run_with_keys(step: Step) -> str:
     return (
         "A fork's runs get no secrets. A maintainer who has reviewed this commit can run it with keys: "
         "push it to a branch here, and open a pull request from that branch.\n"
-        f"git fetch origin {pull.head.sha}\ngit push origin {pull.head.sha}:refs/heads/reviewed/{pull.number}"
+        f"git fetch origin {pull.head.sha}\ngit push origin FETCH_HEAD:refs/heads/reviewed/{pull.number}"
     )

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from os.path import commonprefix
 
 from promptci.errors import Place, Problem
 from promptci.github.workflow import Annotation
-from promptci.record import Record
+from promptci.record import PromptChange, Record
 from promptci.reports.cases import failure_text
 from promptci.reports.headline import headline
 from promptci.reports.text import clip, counted, visible
@@ -52,7 +53,15 @@ def _suspects(record: Record) -> Iterator[Annotation]:
     if any(case.change == "regressed" for case in record.cases) or record.broad_drop:
         for change in record.prompt_changes:
             message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."
-            yield warning(message, f"Changed {change.role}", Place(change.path, change.line))
+            yield warning(message, f"Changed {change.role}", Place(change.path, _changed_line(change, record)))
+
+
+def _changed_line(change: PromptChange, record: Record) -> int:
+    """Inside a suite, YAML's folding hides which line it was."""
+    if change.path in record.suites or not change.line:
+        return change.line
+    kept = commonprefix([change.before + "\n", change.after + "\n"]).count("\n")
+    return change.line + min(kept, change.after.count("\n"))
 
 
 def _annotation(title: str, message: str, place: Place | None = None) -> Annotation:

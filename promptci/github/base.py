@@ -66,7 +66,7 @@ def _pull_base(pull: PullRequest, context: Context, checkout: Checkout) -> str:
 def adds_promptci(context: Context, checkout: Checkout, sides: Sides) -> bool:
     """Whether the running workflow uses the action at HEAD and did not on base."""
     names = "|".join(re.sub(r"[^\w/-]", ".", name) for name in ("promptci", context.action_repository) if name)
-    search = ("grep", "-l", "-i", "-E", f"^[^#]*uses:[^#]*({names})")
+    search = ("grep", "-l", "-i", "-E", f"^[^#]*(uses:[^#]*({names})|promptci github)")
     where = ("--", f":(literal){context.workflow_path or '.github/workflows'}")
     return bool(git(checkout.root, *search, checkout.head, *where, accept=1)) and not git(
         sides.git_folder, *search, str(sides.base.commit), *where, accept=1

@@ -46,6 +46,14 @@ def test_a_bad_push_is_reported_and_its_fix_edits_the_comment(shop, runner, gith
     assert f"PR budget {provider.billed_tokens:,} of 500,000" in edited["body"]
 
 
+@pytest.mark.parametrize(("after", "line"), [("A\nB\nC", "3"), ("A\nB", "2"), ("a\nB\nC", "1")])
+def test_the_changed_line_of_a_prompt_is_annotated(shop, runner, after, line):
+    shop.commit_on_main({"system.txt": "A\nB\n30 days"})
+    shop.repo.git("merge", "--quiet", "main")
+
+    assert runner.run(shop.push(after)).annotations[-1].properties["line"] == line
+
+
 def test_the_plan_and_the_prompt_diff_are_posted_before_the_first_call(shop, runner, github, provider):
     seen = []
     provider.answer = lambda call: seen.append([comment["body"] for comment in github.comments(1)]) or "30 days"

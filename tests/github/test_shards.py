@@ -1,0 +1,144 @@
+"""A plan job, a matrix of shards and a merge job."""
+
+import json
+import shutil
+from itertools import count
+
+import pytest
+
+from tests.fakes.provider import Reply
+from tests.github.test_ledger import charged
+
+TESTS = [
+    {"name": f"t{n}", "vars": {"n": n}, "assert": [{"contains": "30 days" if n == 3 else "Ret"}]} for n in range(12)
+]
+
+
+class Workflow:
+    def __init__(self, runner, event, inputs, run_id, attempt=1):
+        self.runner, self.event, self.run_id = runner, event, run_id
+        self.plan = self.run({"shard": "plan/4"} | inputs, attempt)
+        self.lease = self.plan.outputs.get("lease", "")
+        self.artifacts = []
+
+    def run(self, inputs, attempt=1, **options):
+        return self.runner.run(self.event, inputs, run_id=self.run_id, attempt=attempt, **options)
+
+    def shards(self, attempt=1, **options):
+        matrix = json.loads(self.plan.outputs["shards"])
+        steps = [self.run({"shard": shard, "lease": self.lease}, attempt, **options) for shard in matrix]
+        self.artifacts += [step.workspace / step.outputs["record-path"] for step in steps if step.code == 0]
+        return steps
+
+    def merge(self, attempt=1):
+        job = self.runner.job(self.event, {"shard": "merge", "lease": self.lease}, run_id=self.run_id, attempt=attempt)
+        shutil.rmtree(job.workspace)
+        (job.workspace / "promptci-results").mkdir(parents=True)
+        for path in self.artifacts:
+            shutil.copy(path, job.workspace / "promptci-results")
+        return job.run()
+
+
+@pytest.fixture
+def workflow(shop, runner):
+    suite = {"model": "claude-haiku-5-5", "max_tokens": 50, "system_file": "system.txt", "prompt": "{{ n }}"}
+    shop.commit_on_main({"support.promptci.yaml": suite | {"tests": TESTS}})
+    shop.repo.git("merge", "--quiet", "main")
+    run_ids = count(1)
+    return lambda event, inputs=None: Workflow(runner, event, inputs or {}, next(run_ids))
+
+
+def test_four_shards_give_one_runs_verdict_in_one_comment(shop, runner, workflow, github, provider):
+    event = shop.push_bad()
+    split = workflow(event)
+    assert ("Plan: 12 cases" in github.comments(1)[0]["body"], provider.calls) == (True, [])
+    github.exchanges.clear()
+    assert ([step.code for step in split.shards()], github.exchanges) == ([0] * 4, [])
+
+    merged = split.merge()
+
+    assert "1 case regressed" in github.comments(1)[0]["body"]
+    assert charged(github).tokens == provider.billed_tokens == int(merged.outputs["tokens-spent"])
+    whole = runner.run(event, {"comment": "false"})
+    assert (merged.code, list(merged.changes.items())) == (whole.code, list(whole.changes.items()))
+
+
+def test_shards_stay_within_one_budget_over_several_pushes(shop, workflow, github, provider):
+    provider.answer = lambda call: Reply("Returns in 30 days", input_tokens=250, output_tokens=40)
+    codes = []
+    for number in range(4):
+        split = workflow(shop.push(f"Version {number}. " + "Be kind. " * 30), {"budget-tokens": 22_000})
+        split.shards()
+        codes.append(split.merge().code)
+        assert provider.billed_tokens == charged(github).tokens <= 22_000
+
+    assert (codes[0], codes[-1]) == (0, 3)
+
+
+@pytest.mark.parametrize("lost", [1, 4])
+def test_a_missing_shard_is_incomplete_and_keeps_its_share(shop, workflow, github, lost):
+    split = workflow(shop.push_good(), {"budget-tokens": 100_000})
+    split.shards()
+    del split.artifacts[:lost]
+
+    merged = split.merge()
+
+    assert (merged.code, charged(github).tokens) == (3, lost * 25_000 + merged.record["spend"]["tokens"])
+
+
+def test_re_running_failed_jobs_cannot_spend_a_lease_twice(shop, workflow, github, provider):
+    split = workflow(shop.push_bad())
+    split.shards()
+    split.merge()
+    billed = provider.billed_tokens
+
+    again = split.shards(attempt=2)
+
+    assert ({step.code for step in again}, "Re-run all jobs" in again[0].summary) == ({2}, True)
+    assert (split.merge(attempt=2).code, provider.billed_tokens, charged(github).tokens) == (1, billed, billed)
+
+
+def test_an_earlier_attempts_records_do_not_settle_a_new_lease(shop, runner, workflow, github):
+    first = workflow(shop.push_good())
+    first.shards()
+    first.merge()
+    second = Workflow(runner, first.event, {}, first.run_id, attempt=2)
+    second.artifacts = first.artifacts
+
+    assert (second.merge(attempt=2).code, charged(github).tokens) == (3, 500_000)
+
+
+def test_a_change_to_no_case_takes_no_lease(shop, workflow, github):
+    split = workflow(shop.push())
+    split.shards()
+
+    assert (split.merge().code, github.writes) == (0, [])
+
+
+def test_a_failed_plan_job_fails_the_merge(shop, workflow, github):
+    github.writable = set()
+
+    split = workflow(shop.push_bad())
+
+    assert (split.plan.code, split.merge().code) == (2, 2)
+
+
+def test_a_fork_is_incomplete(shop, workflow, github):
+    github.writable = set()
+    split = workflow(shop.push_bad(fork=True))
+    split.shards(env={"ANTHROPIC_API_KEY": ""})
+
+    merged = split.merge()
+
+    assert (merged.code, merged.summary.count("A fork's runs get no secrets")) == (3, 1)
+
+
+def test_a_push_is_split_under_a_budget_for_the_run(shop, runner, workflow):
+    base = shop.repo.git("rev-parse", "HEAD")
+    shop.push_bad()
+    split = workflow(runner.event("push", before=base), {"budget-tokens": 90_001})
+    split.shards()
+
+    merged = split.merge()
+
+    assert (merged.code, merged.record["budget"]["limit"]["tokens"]) == (1, 90_001)
