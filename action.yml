@@ -29,8 +29,8 @@ inputs:
     description: "`regression` fails the step on the verdicts `fail` and `incomplete`. `failure` also does on any failing case, and implies `scope: all`. `never` only reports."
     default: regression
   require-pinned:
-    description: Refuse a model id that is known to be an alias.
-    default: "false"
+    description: Refuse a model id that is known to be an alias. The base may still use one.
+    default: "true"
   comment:
     description: Keep the comment, or the drift issue. With `false`, the budget is for each run.
     default: "true"

@@ -13,7 +13,7 @@ lint-workflows: $(READY) $(ACTIONLINT)
 	$(BIN)/check-jsonschema --builtin-schema vendor.gitlab-ci $(GITLAB_EXAMPLE)
 	$(BIN)/zizmor --quiet --offline --config .github/zizmor.yml action.yml $(WORKFLOWS)
 	for file in $(WORKFLOWS); do \
-		sed 's|uses: org/promptci@v1|uses: ./|' $$file | $(ACTIONLINT) -stdin-filename $$file - || exit 1; \
+		sed 's|uses: OWNER/promptci@v1|uses: ./|' $$file | $(ACTIONLINT) -stdin-filename $$file - || exit 1; \
 	done
 
 $(abspath $(VENV))/actionlint/bin/actionlint:

@@ -31,7 +31,7 @@ jobs:
           path: from-fork
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           mode: comment
           record-path: from-fork/record.json

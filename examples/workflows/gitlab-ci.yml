@@ -2,7 +2,7 @@
 # Results show in the merge request's test report. There is no comment, so the budget is for each run.
 promptci:
   image:
-    name: ghcr.io/org/promptci:v1
+    name: ghcr.io/OWNER/promptci:v1
     entrypoint: [""]
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

@@ -33,14 +33,13 @@ jobs:
           path: .promptci
           key: promptci-service-${{ matrix.service }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-service-${{ matrix.service }}-
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           paths: services/${{ matrix.service }}
           comment-key: ${{ matrix.service }}
           budget-tokens: 200000
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # Saved on failure too, so that the push that fixes it pays only for what is new.
       - uses: actions/cache/save@v5
         if: always() && hashFiles('.promptci/**') != ''

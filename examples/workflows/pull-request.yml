@@ -1,4 +1,4 @@
-# Reviews the prompt changes of every pull request. Copy it to .github/workflows/promptci.yml.
+# Reviews the prompt changes of every pull request.
 name: promptci
 
 on:
@@ -28,12 +28,11 @@ jobs:
           path: .promptci
           key: promptci-answers-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-answers-
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           budget-tokens: 500000
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # Saved on failure too, so that the push that fixes it pays only for what is new.
       - uses: actions/cache/save@v5
         if: always() && hashFiles('.promptci/**') != ''

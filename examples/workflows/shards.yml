@@ -26,7 +26,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         id: plan
         with:
           shard: plan/4
@@ -51,13 +51,12 @@ jobs:
           path: .promptci
           key: promptci-shard-${{ strategy.job-index }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-shard-${{ strategy.job-index }}-
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           shard: ${{ matrix.shard }}
           lease: ${{ needs.plan.outputs.lease }}
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # Saved on failure too, so that the push that fixes it pays only for what is new.
       - uses: actions/cache/save@v5
         if: always() && hashFiles('.promptci/**') != ''
@@ -82,7 +81,7 @@ jobs:
         with:
           pattern: promptci-shard-*
           path: promptci-results
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         if: always()
         with:
           shard: merge

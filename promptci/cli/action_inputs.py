@@ -37,7 +37,7 @@ class Inputs:
     max_cost_increase: float | None = None
     scope: Literal["changed", "all"] | None = None
     fail_on: Literal["regression", "failure", "never"] = "regression"
-    require_pinned: bool = False
+    require_pinned: bool = True
     comment: bool = True
     comment_key: str = "default"
     junit_path: Path = RESULTS / "junit.xml"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from os.path import commonprefix
 
 from promptci.errors import Place, Problem
 from promptci.github.workflow import Annotation
@@ -60,8 +59,9 @@ def _changed_line(change: PromptChange, record: Record) -> int:
     """Inside a suite, YAML's folding hides which line it was."""
     if change.path in record.suites or not change.line:
         return change.line
-    kept = commonprefix([change.before + "\n", change.after + "\n"]).count("\n")
-    return change.line + min(kept, change.after.count("\n"))
+    before, after = change.before.split("\n"), change.after.split("\n")
+    differing = (index for index, text in enumerate(after) if before[index : index + 1] != [text])
+    return change.line + next(differing, len(after) - 1)
 
 
 def _annotation(title: str, message: str, place: Place | None = None) -> Annotation:

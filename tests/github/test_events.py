@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.fakes.drift_labels import serve_labels
 from tests.fakes.github import FakeGitHub
 from tests.repo import Repo
 
@@ -112,10 +113,11 @@ def test_a_push_with_no_base_runs_everything(shop, runner, before):
 
 
 def test_schedule_checks_for_drift(shop, runner, github):
+    serve_labels(github)
     github.writable.add("contents")
     shop.repo.git("switch", "--quiet", "main")
 
-    step = runner.run(runner.event("schedule"), {"comment": "false"}, process=True)
+    step = runner.run(runner.event("schedule"), process=True)
 
     assert (step.code, step.record["mode"]) == (0, "drift")
 

@@ -58,7 +58,7 @@ def test_example_workflows_limit_the_token_and_overlap_and_save_the_cache_on_fai
         ("budget-usd", "1E-05", 0.00001),
         ("max-cost-increase", "10 %", 10),
         ("comment", "False", False),
-        ("require-pinned", "TRUE", True),
+        ("accept-drift", "TRUE", True),
         ("mode", "Compare", "compare"),
     ],
 )
@@ -112,7 +112,6 @@ def test_paths_in_any_usual_form(tmp_path, paths):
         {"mode": "comment"},
         {"mode": "check", "shard": "plan/2"},
         {"shard": "1/2", "lease": "x"},
-        {"require-pinned": "true", "model": "gpt-4o"},
     ],
     ids=str,
 )

@@ -174,6 +174,16 @@ def test_a_dearer_prompt_is_blocked_by_max_cost_increase(shop, runner, github, p
     assert "more than the 20% allowed" in github.comments(1)[0]["body"]
 
 
+def test_an_alias_is_refused_by_default_but_not_on_base(shop, runner):
+    pinned = shop.repo.read("support.promptci.yaml")
+    alias = {"support.promptci.yaml": pinned.replace("claude-haiku-5-5", "gpt-4o")}
+    event = shop.push(files=alias)
+    assert [runner.run(event, inputs).code for inputs in ({}, {"require-pinned": "false"})] == [2, 0]
+
+    shop.repo.git("branch", "--force", "main")
+    assert runner.run(shop.push(files={"support.promptci.yaml": pinned})).code == 0
+
+
 def test_only_the_pull_request_that_adds_promptci_runs_every_case(shop, runner):
     shop.commit_on_main({WORKFLOW: "steps:\n  # - uses: acme/promptci@v1\n  - uses: actions/checkout@v7\n"})
     shop.repo.git("merge", "--quiet", "main")

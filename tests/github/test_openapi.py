@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft4Validator, ValidationError
 
+from tests.fakes.drift_labels import serve_labels
 from tests.fakes.github import BOT, Exchange
 
 pytestmark = pytest.mark.node
@@ -75,6 +76,16 @@ def test_the_search_for_a_forks_pull_request(shop, runner, github):
 
     assert github.exchanges[0].reply
     assert "pulls/list" in checked(github)
+
+
+def test_the_drift_issue(shop, runner, github, provider):
+    serve_labels(github)
+    github.writable = {"contents", "issues"}
+    for answer in ("30 days", "never", "sorry", "30 days"):
+        provider.answer = lambda call, answer=answer: answer
+        runner.run(runner.event("schedule"))
+
+    assert {"issues/create", "issues/update", "issues/list-for-repo", "issues/create-label"} <= checked(github)
 
 
 @pytest.mark.parametrize(("body", "reply"), [({"body": 1}, {}), ({"body": "text"}, {"id": None})])
