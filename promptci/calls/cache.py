@@ -132,7 +132,9 @@ class Cache:
         if self._database:
             return
         make_state_folder(self._path.parent)
-        self._database = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        self._database = sqlite3.connect(
+            self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         if (version := self._run("PRAGMA user_version")[0]) > CACHE_VERSION:
             self._disconnect()
             hint = "upgrade promptci, or use `--cache-dir` or `--no-cache`"

@@ -38,8 +38,10 @@ class Pace:
         self._next = self._second_began = now
         self._sent = self._refused = 0
 
-    def refused(self) -> None:
+    def refused(self) -> float:
+        """Count a refusal, and return the least pause before that call's retry: up to a second, in a flood of them."""
         self._refused += 1
+        return min(self._refused * _FIRST_PAUSE / 10, _LONGEST_PAUSE / 2)
 
     def take_turn(self, now: float) -> float:
         """Count an attempt, and return the seconds that it has to wait."""
@@ -120,8 +122,7 @@ class Lane:
     def pause_after(self, failures: list[AttemptFailed], began: float) -> float | None:
         """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
         last = failures[-1]
-        if last.retry in ("rate_limit", "overload"):
-            self._pace.refused()
+        shortest = self._pace.refused() if last.retry in ("rate_limit", "overload") else 0
         kinds = Counter(failure.retry for failure in failures)
         if last.retry == "rate_limit":
             # Limits are set by the minute, and a call may be unlucky for long while others get through.
@@ -139,7 +140,7 @@ class Lane:
         if last.retry_after is not None:
             return last.retry_after + random.uniform(0, _FIRST_PAUSE / 4)
         longest = _LONGEST_PAUSE / 2 if self._flaky else _LONGEST_PAUSE
-        return min(_FIRST_PAUSE * 2.0 ** min(len(failures) - 1, 8), longest) * random.uniform(0.5, 1)
+        return max(min(_FIRST_PAUSE * 2.0 ** min(len(failures) - 1, 8), longest) * random.uniform(0.5, 1), shortest)
 
     def gave_up(self, problem: Unanswered, began: float) -> None:
         if problem.cause == "transient" and self._last_answer <= began:

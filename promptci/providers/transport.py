@@ -11,7 +11,7 @@ from promptci.providers.bounds import encode_body
 from promptci.providers.clients import open_client
 from promptci.providers.failures import AttemptFailed, status_failure, stop_provider
 from promptci.providers.replies import UnreadableReply, read_reply
-from promptci.request import Endpoint, Request
+from promptci.request import Api, Endpoint, Request
 from promptci.sample import Sample
 
 _PATHS = {
@@ -25,6 +25,9 @@ _PATHS = {
 _OPTIONS = {"follow_redirects": False, "timeout": None}
 _SAME_BURST = 1.0
 """Requests sent within this many seconds of each other may reach a server's queue in either order."""
+
+Envelope = tuple[Any, list[tuple[bytes, bytes]]]
+"""The URL and the headers that the SDK gave a request."""
 
 
 class Transport:
@@ -41,16 +44,16 @@ class Transport:
             raise self._unusable(error) from None
         import httpx2
 
-        self._response_type = httpx2.Response
+        self._http = httpx2
+        self._has_fixed_key = endpoint.client in ("anthropic", "openai") and bool(self._client.api_key)
+        self._envelopes: dict[Api, Envelope] = {}
+        self._reusable: set[Api] = set()
         self._loop = asyncio.get_running_loop()
         self._last_answer = (math.inf, 0.0)
         """When the latest answer was asked for, and when it came."""
 
     async def send(self, request: Request) -> Sample:
         """Raises `AttemptFailed`."""
-        # The clouds' clients read the body to route it. The others take it as bytes, which is quicker.
-        plain = self._endpoint.client in ("anthropic", "openai")
-        payload: dict[str, Any] = {"content": encode_body(request.body)} if plain else {"body": request.body}
         sent = self._loop.time()
         timer: asyncio.TimerHandle
 
@@ -64,14 +67,13 @@ class Transport:
         timer = self._loop.call_at(sent + self._timeout, check_time)
         try:
             async with asyncio.timeout(None) as limit:
-                # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
-                response = await self._client.post(
-                    _PATHS[request.api], cast_to=self._response_type, options=_OPTIONS, **payload
-                )
+                response = await self._post(request)
         except Exception as error:
             raise self._timed_out() if limit.expired() else self._failure(request, error) from None
         finally:
             timer.cancel()
+        if not response.is_success:
+            raise status_failure(request, response.status_code, response.text, response.headers)
         self._last_answer = (sent, answered := self._loop.time())
         try:
             return read_reply(request, response.content, answered - sent)
@@ -80,6 +82,24 @@ class Transport:
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _post(self, request: Request) -> Any:
+        """Building a request is half of the SDK's work for a call. Once it builds the same twice, that is reused."""
+        api = request.api
+        if api in self._reusable:
+            url, headers = self._envelopes[api]
+            built = self._http.Request("POST", url, headers=headers, content=encode_body(request.body))
+            return await self._client._client.send(built, follow_redirects=False)
+        # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
+        response = await self._client.post(
+            _PATHS[api], body=request.body, cast_to=self._http.Response, options=_OPTIONS
+        )
+        if self._has_fixed_key:
+            headers = [header for header in response.request.headers.raw if header[0].lower() != b"content-length"]
+            if self._envelopes.get(api) == (envelope := (response.request.url, headers)):
+                self._reusable.add(api)
+            self._envelopes[api] = envelope
+        return response
 
     def _deadline(self, sent: float) -> float:
         """A server may queue requests. While it answers those ahead of one, that one's time has not started."""
@@ -92,9 +112,8 @@ class Transport:
 
     def _failure(self, request: Request, error: Exception) -> AttemptFailed:
         import aiohttp
-        import httpx2
 
-        name = self._endpoint.name
+        name, httpx2 = self._endpoint.name, self._http
         if isinstance(reply := getattr(error, "response", None), httpx2.Response):
             return status_failure(request, reply.status_code, reply.text, reply.headers)
         causes = list(_causes(error))

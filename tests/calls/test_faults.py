@@ -74,6 +74,22 @@ def test_calls_that_were_in_flight_together_share_one_message(repo, provider):
     assert len(reasons(repo.run())) == 1
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_later_calls_are_sent_and_fail_exactly_as_the_sdks_first(repo, provider, short_pauses, model):
+    write_suite(repo, 7, model=model, text=" é")
+    faults = {4: Reply(drop=True), 6: http_error(429), 8: http_error(307, headers={"Location": "/elsewhere"})}
+    provider.answer = lambda call: faults.get(len(provider.calls), call.prompt)
+
+    result = repo.run("--concurrency", 1)
+
+    envelopes = {
+        (call.path, frozenset((name, value) for name, value in call.headers.items() if name != "Content-Length"))
+        for call in provider.calls
+    }
+    assert (len(envelopes), len(provider.calls), result.record["spend"]["calls"]) == (1, 8, 6)
+    assert "HTTP 307" in reasons(result).pop()
+
+
 def test_a_retired_model_stops_alone(repo, provider):
     write_suite(repo, 2, "old.promptci.yaml", "gpt-4o")
     write_suite(repo, 2, "new.promptci.yaml")
