@@ -35,7 +35,7 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def one_line(text: str, limit: int = 600) -> str:
+def one_line(text: str, limit: int = 1500) -> str:
     return visible(clip(text, limit)).replace("\n", "\\n").replace("\t", " ")
 
 
