@@ -69,20 +69,21 @@ def _page(heading: str, sections: Sequence[Section], links: Links, limit: int) -
     top = f"### {heading}\n\n"
     room = limit - _size(top)
     kept: dict[int, list[str]] = {}
-    for rank in (True, False):
-        waiting = []
-        for index, section in enumerate(sections):
-            if (section.prominence == "open") == rank and (frame := _size(_section(section, [], links))) <= room:
-                room -= frame
-                kept[index] = []
-                waiting.append((kept[index], _items(section, links)))
+    # Every section first gets room to say how much it left out.
+    for index, section in enumerate(sections):
+        if (frame := _size(_section(section, [], links))) <= room:
+            room -= frame
+            kept[index] = []
+    for is_open in (True, False):
+        ranked = (index for index in kept if (sections[index].prominence == "open") == is_open)
+        waiting = [(kept[index], _items(sections[index], links)) for index in ranked]
         while waiting:
             taken, items = turn = waiting.pop(0)
             if (item := next(items, None)) is not None and _size(item) <= room:
                 room -= _size(item)
                 taken.append(item)
                 waiting.append(turn)
-    body = "".join(_section(sections[index], kept[index], links) for index in sorted(kept))
+    body = "".join(_section(sections[index], kept[index], links) for index in kept)
     return f"{top}{body}".rstrip() + "\n"
 
 
