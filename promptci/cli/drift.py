@@ -30,7 +30,10 @@ from promptci.suites.discovery import is_under
 class Outcome(Struct, frozen=True):
     record: Record
     moved_models: Sequence[str] = ()
-    retirements: Sequence[str] = ()
+    retiring: Sequence[str] = ()
+    """The ids of the models that are near their end."""
+    unasked: Sequence[str] = ()
+    """The ids of those whose provider did not say."""
     baseline: Baseline | None = None
     """Set if the check recorded a case: the entries that it was given, brought up to date."""
 
@@ -47,7 +50,9 @@ def plan_drift(job: Job, baseline: Path) -> Plan:
 
 def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
     name = str(path or job.config.drift_baseline or BASELINE_FILE)
-    path = path or baseline_path(job)
+    path = (path or baseline_path(job)).resolve()
+    if path.exists() and not path.is_file():
+        raise Invalid(f"the baseline `{name}` is not a plain file", "name a file that can be committed")
     plan = plan_drift(job, path)
     data = path.read_bytes() if path.exists() else b""
     if not data and not update:
@@ -89,7 +94,6 @@ def check_drift(
         )
         return Outcome(replace(record, estimate=estimate))
 
-    record, retirements = _with_retirements(job, plan, record)
     spare = check.without_case(entries)
     removed = [entry for entry in spare if _is_selected(job, entry)]
     baseline = None
@@ -98,18 +102,27 @@ def check_drift(
         unselected = [entry for entry in spare if not _is_selected(job, entry)]
         not_replaced = [entry for entry in entries if entry.key in check.cases]
         baseline = baseline_of([*unselected, *not_replaced, *check.matched.values(), *new])
-    outcome = Outcome(job.finish(check.explain(record, removed)), check.moved_models(), retirements, baseline)
-    return job.redactor.data(outcome)
+    outcome = Outcome(job.finish(check.explain(record, removed)), check.moved_models(), baseline=baseline)
+    return job.redactor.data(_with_retirements(job, plan, outcome))
 
 
-def _with_retirements(job: Job, plan: Plan, record: Record) -> tuple[Record, list[str]]:
+def _with_retirements(job: Job, plan: Plan, outcome: Outcome) -> Outcome:
     """The providers' word on retirements takes the place of the table's."""
+    record = outcome.record
     models = {*models_in_use(pair.case for pair in plan.pairs), *_called_by_programs(job, record)}
     from_table = {model: listed(model) for model in sorted(models, key=lambda model: model.id)}
     no_calls = job.options.replay or any(case.cause == "cancelled" for case in record.cases)
-    notices = retirement_notices(from_table if no_calls else asyncio.run(look_up(from_table, job.environ)))
-    superseded = retirement_notices(from_table)
-    return replace(record, notices=(*(old for old in record.notices if old not in superseded), *notices)), notices
+    lifecycles = from_table if no_calls else asyncio.run(look_up(from_table, job.environ))
+    superseded = retirement_notices(from_table).values()
+    notices = retirement_notices(lifecycles)
+    return replace(
+        outcome,
+        record=replace(record, notices=(*notices.values(), *(old for old in record.notices if old not in superseded))),
+        retiring=list(notices),
+        unasked=[
+            model.id for model, known in lifecycles.items() if known.source == "table" and model.id not in notices
+        ],
+    )
 
 
 def _called_by_programs(job: Job, record: Record) -> Iterator[Model]:

@@ -12,7 +12,7 @@ from promptci.cli.job import Job
 from promptci.digest import digest
 from promptci.errors import Invalid
 from promptci.evaluation.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
-from promptci.evaluation.drift import match_entries
+from promptci.evaluation.drift import alarm_id, match_entries
 from promptci.evaluation.plan import Plan
 from promptci.git import GitError
 from promptci.github.client import GitHub, GitHubError
@@ -112,8 +112,9 @@ def _keep_issue(
     issue: DriftIssue, outcome: Outcome, context: Context, ref: str | None, *, lost: bool, accept: bool
 ) -> None:
     record = outcome.record
-    news = news_in(record, outcome.moved_models, outcome.retirements, lost=lost)
+    news = news_in(record, outcome.moved_models, outcome.retiring, lost=lost)
     unfinished = bool(record.objections) or any(case.cause for case in record.cases)
+    unfinished |= any(alarm_id(model) in issue.alarms for model in outcome.unasked)
     if unfinished and issue.alarms.issuperset(news.alarms):
         return  # An outage is no recovery, and must not wipe out the evidence.
     if news.alarms:

@@ -37,7 +37,7 @@ def review_models(cases: Iterable[Case], tree: Tree, require_pinned: bool) -> li
     lifecycles = {model: listed(model) for model in users}
     if require_pinned and (aliases := [model for model in users if lifecycles[model].kind == "alias"]):
         raise UsageError(*_alias_problems(aliases, users, tree))
-    return retirement_notices(lifecycles)
+    return list(retirement_notices(lifecycles).values())
 
 
 def models_in_use(cases: Iterable[Case]) -> dict[Model, list[str]]:
@@ -49,9 +49,10 @@ def models_in_use(cases: Iterable[Case]) -> dict[Model, list[str]]:
     return {model: list(users[model]) for model in sorted(users, key=lambda model: model.id)}
 
 
-def retirement_notices(lifecycles: Mapping[Model, Lifecycle]) -> list[str]:
-    today = date.today()
-    return [notice for model, known in lifecycles.items() if (notice := retirement_notice(model, known, today))]
+def retirement_notices(lifecycles: Mapping[Model, Lifecycle]) -> dict[str, str]:
+    """By model id."""
+    notices = {model.id: retirement_notice(model, known, date.today()) for model, known in lifecycles.items()}
+    return {model_id: notice for model_id, notice in notices.items() if notice}
 
 
 def files_naming(models: Iterable[Model], users: Mapping[Model, list[str]], tree: Tree) -> list[str]:

@@ -54,7 +54,7 @@ def list_models(job: Job, pin: bool) -> Listing:
                 suites=users[model],
             )
         )
-    notices = retirement_notices(lifecycles)
+    notices = list(retirement_notices(lifecycles).values())
     aliases = {model: known for model, known in lifecycles.items() if known.kind == "alias"}
     if pin:
         notices += list(_pin(job, aliases, users)) or ["There is no alias to pin."]

@@ -48,7 +48,7 @@ class News(Struct, frozen=True):
         )
 
 
-def news_in(record: Record, moved_models: Sequence[str], retirements: Sequence[str], *, lost: bool) -> News:
+def news_in(record: Record, moved_models: Sequence[str], retiring: Sequence[str], *, lost: bool) -> News:
     """Shifts in length, cost and latency are reported with the run, but are too soft to interrupt anyone."""
     regressed = [case for case in record.cases if case.blocks]
     # Only a case with proof of its own is held to the test of recovery.
@@ -58,8 +58,8 @@ def news_in(record: Record, moved_models: Sequence[str], retirements: Sequence[s
         f"{len(regressed):,} case{'s' * (len(regressed) != 1)} regressed": ["regressed"] if regressed else [],
         "answers got worse across the suite": ["regressed"] if record.broad_drop and not regressed else [],
         "the served model changed": moved_models,
-        "a model is gone": gone,
-        "a model is retiring": retirements,
+        "a model is gone": [f"{model} is gone" for model in gone],
+        "a model is retiring": retiring,
         "the baseline is lost": ["lost baseline"] if lost else [],
     }
     return News(

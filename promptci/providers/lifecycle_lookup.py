@@ -47,5 +47,6 @@ def _from_anthropic(model: Model, reply: Any, known: Lifecycle) -> Lifecycle:
 def _from_openai(model: Model, reply: Any, known: Lifecycle) -> Lifecycle:
     """OpenAI does not say what an alias stands for."""
     if not reply.shutdown_date:
-        return known
+        answered = "shutdown_date" in reply.model_fields_set and known.retires is None
+        return replace(known, source="provider") if answered else known
     return replace(known, retires=date.fromisoformat(reply.shutdown_date[:10]), source="provider")

@@ -61,6 +61,9 @@ def test_weeks_of_quiet_drift_recovery_and_retirement(week, shop, github, provid
     assert "retiring" in github.issues[2]["title"]
     assert str(last_day) in github.issues[2]["body"]
 
+    provider.models.clear()
+    assert (week().code, states(github)) == (0, ["closed", "open"]), "a failed look-up is no reprieve"
+
     provider.answer = lambda call: BAD
     week()
     assert (states(github), len(github.comments(2))) == (["closed", "open"], 1)
