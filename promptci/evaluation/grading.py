@@ -1,7 +1,7 @@
 """Get a case's answers and grade them."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
@@ -79,6 +79,22 @@ class StoredOnly(Struct):
         raise Unanswered("not_cached", "unchanged, so not called")
 
 
+class Renewed(Struct):
+    """Answers asked again, each once."""
+
+    caller: Caller
+    seen: set[tuple[str, int]] = set()
+
+    @property
+    def cleanup(self) -> AsyncExitStack:
+        return self.caller.cleanup
+
+    async def sample(self, request: Request, index: int) -> Sample:
+        is_new = (request.digest, index) not in self.seen
+        self.seen.add((request.digest, index))
+        return await self.caller.sample(request, index, afresh=is_new)
+
+
 class LiveSides(Struct):
     """Both sides of a pair, asked now."""
 
@@ -90,29 +106,38 @@ class LiveSides(Struct):
         if base is None or not with_base:
             return None, await take_look(head, index, self.caller)
         looks = await self._both(base, head, index)
-        if base.model == head.model and _versions_differ(looks):
-            await asyncio.gather(
-                *(self._refresh(case, index, look) for case, look in zip((base, head), looks, strict=True))
-            )
+        if base.model == head.model and _mixed_versions(looks, head):
+            renewed = Renewed(self.caller)
+            for case, look in zip((base, head), looks, strict=True):
+                await _refresh(case, index, look, renewed)
             looks = await self._both(base, head, index)
-            if versions := _versions_differ(looks):
-                mixed = f"{head.model_id} was served by different models ({', '.join(sorted(versions))}); pin one"
+            if mixed := _mixed_versions(looks, head):
                 return looks[0], Look(_NONE_FAILED, looks[1].answers, Unanswered("transient", mixed))
         return looks
 
     async def _both(self, base: Case, head: Case, index: int) -> tuple[Look, Look]:
         return tuple(await asyncio.gather(take_look(base, index, self.caller), take_look(head, index, self.caller)))  # type: ignore[return-value]
 
-    async def _refresh(self, case: Case, index: int, look: Look) -> None:
-        """Replace cached answers that an earlier version of the model may have given."""
-        for offset, answer in enumerate(look.answers):
-            if answer.sample.cached and case.target.request:
-                try:
-                    await self.caller.sample(case.target.request, index * case.samples + offset, afresh=True)
-                except Unanswered:
-                    return
+
+async def _refresh(case: Case, index: int, look: Look, renewed: Renewed) -> None:
+    """Replace cached answers that an earlier version of the model may have given."""
+    for offset, answer in enumerate(look.answers):
+        if answer.sample.cached or answer.sample.exchanges:
+            try:
+                await case.target.answer(renewed, index * case.samples + offset)
+            except Unanswered:
+                return
 
 
-def _versions_differ(looks: Iterable[Look]) -> set[str]:
-    versions = {answer.sample.served_model for look in looks for answer in look.answers} - {""}
-    return versions if len(versions) > 1 else set()
+def _mixed_versions(looks: Iterable[Look], case: Case) -> str | None:
+    """Says so if one id was served by several models. A program may use several ids."""
+    served: dict[str, set[str]] = defaultdict(set)
+    for look in looks:
+        for answer in look.answers:
+            served[case.model_id].add(answer.sample.served_model)
+            for call in answer.sample.exchanges or ():
+                served[call.model].add(call.served_model)
+    for model, versions in served.items():
+        if len(known := sorted(versions - {""})) > 1:
+            return f"{model} was served by different models ({', '.join(known)}); pin one"
+    return None

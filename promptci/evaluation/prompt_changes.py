@@ -1,12 +1,14 @@
 """Which pieces of the prompts differ between the sides."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import zip_longest
 from statistics import fmean
 
 from promptci.case import Source
 from promptci.evaluation.pairing import Pair
 from promptci.record import CaseResult, PromptChange, SideResult
+from promptci.targets.prompt_function import as_template
 
 MOST_CHANGES = 200
 
@@ -14,10 +16,14 @@ MOST_CHANGES = 200
 def prompt_changes(results: Iterable[tuple[Pair, CaseResult]]) -> tuple[PromptChange, ...]:
     """Each change once, however many cases share it."""
     users: dict[tuple[str, Source], list[float | None]] = defaultdict(list)
+    examples: dict[Hashable, tuple[str, Source]] = {}
     for pair, result in results:
         if not pair.same_answers:
             before, after = _input_tokens(result.base), _input_tokens(result.head)
             for change in _differences(pair, result):
+                if pair.case.model is None:
+                    # Each case's requests differ by its vars, so one case stands for all with the same edit.
+                    change = examples.setdefault(_edit(*change, pair), change)
                 users[change].append(None if before is None or after is None else after - before)
     changes = [
         PromptChange(
@@ -44,19 +50,40 @@ def _differences(pair: Pair, result: CaseResult) -> Iterator[tuple[str, Source]]
         return
     if base.model_id != head.model_id:
         yield base.model_id, Source("model", head.suite, 1, head.model_id)
-    before = {source.role: source for source in (*base.sources, *_sent_requests(result.base, head.suite))}
-    after = {source.role: source for source in (*head.sources, *_sent_requests(result.head, head.suite))}
+    before, after = ({source.role: source for source in case.sources} for case in (base, head))
     for role in before | after:
         old = before[role].text if role in before else ""
         new = after.get(role) or Source(role, head.suite, 1, "")
         if old != new.text:
             yield old, new
+    if result.base and result.base.answers and result.head and result.head.answers:
+        yield from _changed_requests(_sent(result.base), _sent(result.head), head.suite)
 
 
-def _sent_requests(side: SideResult | None, suite: str) -> list[Source]:
+def _sent(side: SideResult) -> dict[int, str]:
     """A program's prompts are known only from what it sent."""
-    exchanges = side.answers[0].sample.exchanges if side and side.answers else None
-    return [Source(f"request {number}", suite, 1, call.request) for number, call in enumerate(exchanges or (), 1)]
+    return {number: call.request for number, call in enumerate(side.answers[0].sample.exchanges or (), 1)}
+
+
+def _changed_requests(before: dict[int, str], after: dict[int, str], suite: str) -> Iterator[tuple[str, Source]]:
+    """What both sides sent is no change, in whatever order they sent it."""
+    old, new = _unmatched(before, after), _unmatched(after, before)
+    for was, now in zip_longest(old, new):
+        yield before.get(was, ""), Source(f"request {now or was}", suite, 1, after.get(now, ""))
+
+
+def _unmatched(requests: dict[int, str], others: dict[int, str]) -> Iterator[int]:
+    spare = Counter(others.values())
+    for number, text in requests.items():
+        spare[text] -= 1
+        if spare[text] < 0:
+            yield number
+
+
+def _edit(before: str, after: Source, pair: Pair) -> Hashable:
+    old, new = (set(text.splitlines()) for text in (before, after.text))
+    gone, come = (frozenset(as_template(line, pair.case.vars) for line in side) for side in (old - new, new - old))
+    return after.path, after.role, gone, come
 
 
 def _input_tokens(side: SideResult | None) -> int | None:

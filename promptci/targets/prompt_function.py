@@ -114,7 +114,7 @@ def build_prompt(function: Function, variables: Mapping[str, Any]) -> BuiltPromp
     system, messages = "\n\n".join(instructions) or None, tuple(turn.message() for turn in turns)
     conversation = turns[0].text if len(turns) == 1 else "\n\n".join(f"[{turn.role}]\n{turn.text}" for turn in turns)
     texts = {"system": system, "prompt": conversation}
-    sources = (Source(role, function.path, 1, _as_template(text, variables)) for role, text in texts.items() if text)
+    sources = (Source(role, function.path, 1, as_template(text, variables)) for role, text in texts.items() if text)
     return BuiltPrompt(system, messages, tuple(sources))
 
 
@@ -126,7 +126,7 @@ def _image(part: _AnthropicImage | _OpenAIImage) -> Image:
     raise Invalid("an image is given by its URL, so its cost cannot be bounded", "return it as a base64 `data:` URL")
 
 
-def _as_template(text: str, variables: Mapping[str, Any]) -> str:
+def as_template(text: str, variables: Mapping[str, Any]) -> str:
     """With names in place of the vars' values, one edit to the code shows as one diff for all its cases."""
     values = {name: typed for name, value in variables.items() if isinstance(typed := as_typed(value), str)}
     for name, value in sorted(values.items(), key=lambda item: -len(item[1])):
