@@ -19,8 +19,9 @@ _PATHS_A_CALL = 500
 
 def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[str]:
     """Globs are relative to the suite, and a folder stands for all that is in it. Raises `Invalid`."""
-    snapshots = beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}") + "/"
-    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or path.startswith(snapshots))]
+    snapshots = beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}")
+    own_snapshots = (f"{snapshots}/", f"{snapshots}.")
+    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or path.startswith(own_snapshots))]
     if globs is None:
         return set(paths)
     from pathspec import GitIgnoreSpec
