@@ -44,4 +44,7 @@ class Ledger(Protocol):
         """
 
     def settle(self, spent: Amount) -> None:
-        """Replace this run's lease with what it really spent. Called once, and only after `lease`."""
+        """Replace this run's lease with what it really spent.
+
+        Called once, and only if `lease` was. After a cancellation, that call may still be running.
+        """

@@ -20,7 +20,8 @@ PIECE = 16
 _SECRET_NAME = re.compile(
     r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|AUTH|AUTHORIZATION|COOKIE|SIG)$", re.IGNORECASE
 )
-_URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:)?([^/\s]+)@")
+_URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:|(?=[^/@:\s]{20,}@))([^/\s]+)@")
+"""A password, or a user name so long that it is a token."""
 _URL_FIELD = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _KEY_SHAPED = re.compile(r"\w[\w.+/=~:-]+", re.ASCII)
 _encode = msgspec.json.Encoder(enc_hook=str).encode

@@ -1,12 +1,17 @@
 """A ceiling on spending: every attempt reserves its worst case before it is sent."""
 
 import asyncio
+import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from promptci.errors import Unanswered
 from promptci.ledger import Amount, Ledger
+
+T = TypeVar("T")
 
 NOTHING = Amount()
 LEASED_AHEAD = 0.25
@@ -46,7 +51,7 @@ class Budget:
         self._granted = NOTHING if ledger else self._ceiling
         self._most_ahead = self._ceiling * LEASED_AHEAD
         self._leasing: asyncio.Task[None] | None = None
-        self._ledger_problem: Unanswered | None = None
+        self._ledger_problem: Exception | None = None
 
     @asynccontextmanager
     async def room_for(self, worst_case: Amount, *, open_ended: bool = False) -> AsyncIterator[None]:
@@ -101,16 +106,16 @@ class Budget:
     async def close(self) -> None:
         """Replace the lease, if one was asked for, with what was spent."""
         if self._ledger and self._leasing:
-            await self._leasing
-            await asyncio.to_thread(self._ledger.settle, self.spent)
+            self._leasing.cancel()
+            await _in_thread(self._ledger.settle, self.spent)
             self._leasing, self._granted = None, self._used
 
     def _counted(self, amount: Amount) -> Amount:
         return Amount(amount.tokens) if self.limit.usd is None or amount.usd is None else amount
 
-    def _refusal(self) -> Unanswered:
+    def _refusal(self) -> Exception:
         if problem := self._ledger_problem:
-            return Unanswered(problem.cause, problem.message)
+            return problem.with_traceback(None)
         return Unanswered("budget", "the budget is spent: too little is left for this case at its worst")
 
     def _wake(self) -> None:
@@ -168,13 +173,27 @@ class Budget:
     async def _lease(self, ledger: Ledger, wanted: Amount) -> None:
         try:
             asked = Amount(wanted.tokens, None if self.limit.usd is None else wanted.usd)
-            self._granted = self._counted(await asyncio.to_thread(ledger.lease, asked))
-        except Unanswered as problem:
+            self._granted = self._counted(await _in_thread(ledger.lease, asked))
+        except Exception as problem:
             self._ledger_problem = problem
-        finally:
-            if not wanted.within(self._granted):
-                self._ceiling = _each(min, self._ceiling, self._granted)
-            self._wake()
+        if not wanted.within(self._granted):
+            self._ceiling = _each(min, self._ceiling, self._granted)
+        self._wake()
+
+
+async def _in_thread(work: Callable[[Amount], T], amount: Amount) -> T:
+    """Unlike `asyncio.to_thread`, it lets a cancelled run exit while the ledger hangs."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(amount))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 def _each(pick: Callable[[float, float], float], one: Amount, other: Amount) -> Amount:

@@ -76,7 +76,8 @@ class Lane:
         self._pace = Pace(self._last_answer)
         self._turn = asyncio.Lock()
         self._flaky = False
-        self._hopeless = 0
+        self._hopeless = self._timeouts = 0
+        """Calls given up, and attempts timed out, since the last answer."""
         self._stopped: asyncio.Future[Unanswered] = asyncio.get_running_loop().create_future()
 
     async def __aenter__(self) -> None:
@@ -109,7 +110,8 @@ class Lane:
         self.refuse_if_stopped()
 
     def answered(self, latency: float, retried: bool) -> None:
-        self._last_answer, self._hopeless = time.monotonic(), 0
+        self._last_answer = time.monotonic()
+        self._hopeless = self._timeouts = 0
         self._flaky |= retried
         # A narrow lane widens while answers come well inside the timeout, and narrows when a queue builds up.
         if latency < self._timeout / 16 and self._width < WIDE:
@@ -123,6 +125,7 @@ class Lane:
         """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
         last = failures[-1]
         shortest = self._pace.refused() if last.retry in ("rate_limit", "overload") else 0
+        self._timeouts += last.retry == "timeout"
         kinds = Counter(failure.retry for failure in failures)
         if last.retry == "rate_limit":
             # Limits are set by the minute, and a call may be unlucky for long while others get through.
@@ -132,6 +135,8 @@ class Lane:
             enough = (
                 last.retry is None
                 or kinds["timeout"] >= _TIMEOUTS
+                # Each timeout is charged in full, so retrying on a server that hangs would burn the budget.
+                or (last.retry == "timeout" and self._timeouts > _HOPELESS_CALLS and self._last_answer <= began)
                 or sum(failure.billed for failure in failures) >= _BILLED_ATTEMPTS
                 or len(failures) - kinds["rate_limit"] >= (_ATTEMPTS_IF_FLAKY if self._flaky else _ATTEMPTS)
             )

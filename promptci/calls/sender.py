@@ -50,6 +50,8 @@ class Sender:
     async def send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
         """`keep` gets the answer the moment that it is paid for. Raises `Unanswered`."""
         lane = self._lanes.get(request.model) or self._open_lane(request.model)
+        if not self._log.total.calls:
+            await asyncio.sleep(0)  # Let the other first calls import their SDKs before this one's clock starts.
         async with lane:
             began = time.monotonic()
             failures: list[AttemptFailed] = []

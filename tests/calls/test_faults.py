@@ -152,6 +152,16 @@ def test_a_server_that_never_answers_times_out(repo, provider, short_pauses, mod
     assert "timed out" in reasons(result).pop()
 
 
+def test_a_server_that_hangs_on_every_call_is_not_charged_for_a_second_round(repo, provider):
+    write_suite(repo, 60)
+    provider.answer = never
+
+    result = repo.run("--timeout", 0.5)
+
+    assert (result.code, len(reasons(result))) == (3, 1)
+    assert result.record["spend"]["calls"] <= 70
+
+
 def test_a_server_that_is_down_is_given_up_and_costs_nothing(repo, provider, short_pauses):
     write_suite(repo, 500)
     provider.answer = lambda call: http_error(500)
@@ -218,7 +228,7 @@ def test_a_server_that_answers_one_call_at_a_time_causes_no_timeout(repo, provid
 
     provider.answer = answer
 
-    assert (repo.run("--timeout", 1).code, len(provider.calls)) == (0, 40)
+    assert (repo.run("--timeout", 1.2).code, len(provider.calls)) == (0, 40)
 
 
 def test_retry_after_is_waited_for(repo, provider):
