@@ -48,11 +48,11 @@ PAST_THE_LIMIT: dict[str, tuple[Callable[[], dict[str, str | bytes]], str]] = {
     ),
     "cases, YAML": (lambda: _suite(HEAD + "tests:\n" + "  - vars: {q: hi}\n" * (limits.MAX_CASES + 1)), "cases"),
     "nesting": (lambda: _suite(ONE_TEST + "[" * (limits.MAX_DEPTH - 3) + "]" * (limits.MAX_DEPTH - 3)), "levels deep"),
-    "values, YAML": (lambda: _suite(ONE_TEST + "[" + "a," * limits.MAX_VALUES + "]"), "values"),
+    "values, YAML": (lambda: _suite(ONE_TEST + "\n        - key: value" * (limits.MAX_VALUES // 2)), "values"),
     "cells": (
         lambda: _suite(
             DATASET,
-            rows_csv="q" + "".join(f",c{n}" for n in range(99)) + ("\n1" + ",1" * 99) * (limits.MAX_VALUES // 100 + 1),
+            rows_csv="q" + "".join(f",c{n}" for n in range(99)) + ("\n1" + ",1" * 99) * (limits.MAX_CELLS // 100 + 1),
         ),
         "cells",
     ),

@@ -16,7 +16,8 @@ from promptci.errors import Invalid, KeyPath, suggest
 
 M = TypeVar("M", bound=BaseModel)
 
-_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_TYPED = re.compile(r"(?=.{0,40}$)(?:[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?|true|false|null|~|)", re.I | re.ASCII)
+"""Text that could be read as a number, or as one of the words."""
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -30,18 +31,14 @@ class Bare(str):
         return bool(typed(self))
 
 
-def _could_be_typed(text: str) -> bool:
-    return len(text) <= 40 and (text.lower() in _WORDS or _NUMBER.fullmatch(text) is not None)
-
-
 def read_cell(text: str) -> str:
     """A dataset's cell is always text, but a check that wants a number may read it as one."""
-    return Bare(text) if text and _could_be_typed(text) else text
+    return Bare(text) if text and _TYPED.fullmatch(text) else text
 
 
 def read_scalar(text: str) -> Any:
     """An unquoted scalar becomes a number, a boolean or null only if it would be written back the same."""
-    if not _could_be_typed(text):
+    if not _TYPED.fullmatch(text):
         return text
     value = typed(Bare(text))
     return value if json.dumps(value) == text else Bare(text)
@@ -120,8 +117,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> list[Invalid]:
             message = finding["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             message = re.sub(r"a valid dictionary.*", "a mapping of keys to values", message)
             hint = "correct the value"
-            if finding["type"] == "list_type":
-                hint = "start each item on its own line with `- `"
+            if message.endswith(" list"):
+                message, hint = "it should be a list", "start each item on its own line with `- `"
             elif finding["type"] == "string_type" and isinstance(found, dict | list):
                 hint = "if it is text that starts with `{` or `[`, or holds `: `, put it in quotes"
             faults.append(Invalid(f"bad `{key}`: {message}" if key else message, hint, at))

@@ -1,6 +1,7 @@
 """The settings that a model would refuse. They are left out, so that one suite can run on any model."""
 
 import re
+from functools import cache
 from typing import Any
 
 from promptci.request import Model, Prompt
@@ -17,22 +18,33 @@ _TAKES_NO_FORCED_TOOL = re.compile(r"claude-((opus|sonnet)-5-[5-9]|(fable|mythos
 
 def unsupported_settings(model: Model, prompt: Prompt) -> list[str]:
     """Only the makers' own models are known. Any other server gets all that the suite set."""
-    params, name = prompt.params, model.listed_name
+    params = prompt.params
     if not params and prompt.tool_choice is None:
         return []
-    refused: list[str] = []
+    refused = _refused(
+        model,
+        effort=str(_inner(params, "reasoning", "effort") or params.get("reasoning_effort") or ""),
+        disables_thinking=_inner(params, "thinking", "type") == "disabled",
+        forces_tool=prompt.tool_choice not in (None, "auto", "none"),
+    )
+    return [setting for setting in (*params, "tool_choice") if setting in refused]
+
+
+@cache
+def _refused(model: Model, effort: str, disables_thinking: bool, forces_tool: bool) -> set[str]:
+    name = model.listed_name
+    refused: set[str] = set()
     if "claude-" in name and model.endpoint.api == "messages":
-        refused += [*_SAMPLING, *_OPENAI_ONLY]
-        if _inner(params, "thinking", "type") == "disabled" and _ALWAYS_THINKS.search(name):
-            refused.append("thinking")
-        if prompt.tool_choice not in (None, "auto", "none") and _TAKES_NO_FORCED_TOOL.search(name):
-            refused.append("tool_choice")
+        refused.update(_SAMPLING, _OPENAI_ONLY)
+        if disables_thinking and _ALWAYS_THINKS.search(name):
+            refused.add("thinking")
+        if forces_tool and _TAKES_NO_FORCED_TOOL.search(name):
+            refused.add("tool_choice")
     elif re.match(r"o\d|gpt-\d", name):
-        refused += [*_ANTHROPIC_ONLY, *(_CHAT_ONLY if model.endpoint.api == "responses" else ())]
-        effort = _inner(params, "reasoning", "effort") or params.get("reasoning_effort")
+        refused.update(_ANTHROPIC_ONLY, _CHAT_ONLY if model.endpoint.api == "responses" else ())
         if effort != "none" and (_MAY_REASON if effort else _REASONS_BY_DEFAULT).match(name):
-            refused += _SAMPLING
-    return [setting for setting in dict.fromkeys(refused) if setting in params or setting == "tool_choice"]
+            refused.update(_SAMPLING)
+    return refused
 
 
 def _inner(params: dict[str, Any], outer: str, inner: str) -> Any:

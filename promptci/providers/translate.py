@@ -29,7 +29,7 @@ def build_request(model: Model, prompt: Prompt) -> Request:
         else:
             raise Invalid(f"`params` cannot set `{name}`", "the suite's own keys set it: remove it here", (name,))
     for name in unsupported_settings(model, prompt):
-        del body[name]
+        body.pop(name, None)
     if model.endpoint.name == "openai":
         # Left to the account's settings, OpenAI may keep the prompt and charge the priority price.
         body.setdefault("store", False)

@@ -5,8 +5,10 @@ MAX_IMAGE_BYTES = 10 << 20
 MAX_CASES = 100_000
 """In one suite."""
 MAX_DEPTH = 64
-MAX_VALUES = 2_000_000
-"""Keys and list items in one YAML file, or cells in one dataset."""
+MAX_VALUES = 1_500_000
+"""Keys and list items in one YAML file, or in one piece of JSON."""
+MAX_CELLS = 2_000_000
+"""In one dataset."""
 MAX_ALIASED_CHARACTERS = 100_000_000
 MAX_RENDERED_CHARACTERS = 8_000_000
 """From one template, for one test."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.suites.files import Files
 from promptci.suites.json_reader import read_json
-from promptci.suites.limits import MAX_VALUES
+from promptci.suites.limits import MAX_CELLS
 from promptci.suites.tables import Table
 from promptci.values import as_typed
 
@@ -62,8 +62,8 @@ def _json_lines(path: str, text: str) -> Iterator[Row]:
             row = read_json(found[0].strip().removeprefix("\ufeff"), "this line")
             if not isinstance(row, dict):
                 raise Invalid("this line is not a JSON object")
-            if (values := values + len(row)) > MAX_VALUES:
-                raise Invalid(f"the file has more than {MAX_VALUES:,} values", "remove the unused keys")
+            if (values := values + len(row)) > MAX_CELLS:
+                raise Invalid(f"the file has more than {MAX_CELLS:,} values", "remove the unused keys")
         except Invalid as fault:
             whole = found[0].strip().startswith("{") and found[0].strip().endswith("}")
             hint = fault.hint if whole else 'write one whole object on each line: {"name": "a", "question": "..."}'

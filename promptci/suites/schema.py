@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
 
 from promptci.values import JsonObject, Section, Strict, Text, typed
 
@@ -140,7 +140,7 @@ class TestEntry(Settings):
 class SuiteFile(Settings):
     name: Text | None = None
     """A title for readers. Reports name a suite by its path."""
-    tests: list[Any] | None = None
+    tests: InstanceOf[list[Any]] | None = None
     tests_file: Texts | None = None
     """CSV, TSV or JSON Lines files, or globs. Each row is a test."""
     contracts: list[Any] | None = None

@@ -1,5 +1,6 @@
 """One suite file, read into cases and contract results."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -61,14 +62,17 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
     targets = Targets(files, templates, findings.notice)
     maker = Cases(document, suite, files, templates, recipes, targets, assertions, findings)
 
-    rows = list(islice(_rows(document, suite, maker.recipe, files, findings), MAX_CASES + 1))
+    rows = deque(islice(_rows(document, suite, maker.recipe, files, findings), MAX_CASES + 1))
     if not rows and not suite.contracts and not findings.count:
         hint = "add at least one under `tests:`, or name a `tests_file`"
         findings.in_suite(Invalid("this suite has no tests", hint, ("tests",)))
     cases: list[Case] = []
     expected = len(rows) * max(len(maker.recipe.models), 1)
-    for row in rows if expected <= MAX_CASES else ():
-        cases += maker.of(row)
+    while rows and max(expected, len(cases)) <= MAX_CASES:
+        cases += maker.of(row := rows.popleft())
+        if row.at:
+            # As it was parsed, a test takes more memory than its cases do.
+            document.data["tests"][row.at[1]] = None
     if max(expected, len(cases)) > MAX_CASES:
         findings.in_suite(Invalid(f"this suite has more than {MAX_CASES:,} cases", "split it into several suites"))
     # A contract is about the code as it will be, so the base's are not needed.

@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from promptci.errors import Place, Problem, UsageError
-from promptci.suites.limits import MAX_FILE_BYTES, MAX_VALUES
+from promptci.suites.limits import MAX_CELLS, MAX_FILE_BYTES
 from promptci.values import read_cell
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -63,19 +63,24 @@ class Table:
             raise self._error(header.line, f"two columns are named `{twice}`", "rename one")
         # In `a, b, c` the spaces belong to the delimiter. Anywhere else they belong to the cell.
         spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1 : len(names)])
-        cell_count = 0
+        self._check_size(len(names))
         for line, cells in self._records(header.delimiter, spaced):
             if line <= header.line or cells == header.cells:
                 continue
             if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
                 message = f"this row has {_cells(len(cells))}, and the header on line {header.line} has {len(names)}"
                 raise self._error(line, message, _QUOTING if len(cells) > len(names) else "fill it up, or remove it")
-            if (cell_count := cell_count + len(names)) > MAX_VALUES:
-                raise self._error(line, f"the file has more than {MAX_VALUES:,} cells", "remove the unused columns")
             row = dict(zip(names, map(read_cell, cells), strict=False))
             if unnamed:
                 del row[""]  # The index that pandas writes, or a margin. No template can refer to it.
             yield line, row
+
+    def _check_size(self, width: int) -> None:
+        """Before any row is built, so that the refusal is quick."""
+        most_rows = MAX_CELLS // width + len(self._header.titles) + 1
+        if self._text.count("\n") >= most_rows:
+            for line, _ in islice(self._records(self._header.delimiter, strict=False), most_rows, None):
+                raise self._error(line, f"the file has more than {MAX_CELLS:,} cells", "remove the unused columns")
 
     def _records(self, delimiter: str, spaced: bool = False, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
         """The rows that are not blank."""

@@ -154,7 +154,7 @@ def test_a_request_that_no_provider_would_take_is_refused(author, keys, words):
     [
         (CLAUDE, {"temperature": 0, "seed": 1, "thinking": {"type": "disabled"}}, ["temperature", "seed"]),
         ("claude-sonnet-5-6", {"thinking": {"type": "disabled"}}, ["thinking"]),
-        (RESPONSES, {"temperature": 0, "thinking": {"type": "disabled"}}, ["thinking", "temperature"]),
+        (RESPONSES, {"temperature": 0, "thinking": {"type": "disabled"}}, ["temperature", "thinking"]),
         (RESPONSES, {"temperature": 0, "reasoning": {"effort": "none"}}, []),
         ("gpt-5.4", {"temperature": 0}, []),
         (CHAT, {"temperature": 0, "top_k": 5, "thinking": {"type": "disabled"}}, []),
