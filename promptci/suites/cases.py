@@ -1,7 +1,5 @@
 """One test, made into a case for each of its models."""
 
-import re
-from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,7 +8,6 @@ from pydantic import ValidationError
 from promptci.case import Assertion, Case, Source
 from promptci.checks.base import Subject
 from promptci.checks.complete import COMPLETE
-from promptci.digest import digest
 from promptci.errors import Invalid, KeyPath
 from promptci.request import Model
 from promptci.suites.assertions import Assertions
@@ -25,7 +22,6 @@ from promptci.suites.yaml_reader import Document
 from promptci.values import explain, under
 
 _NOT_IN_A_RECIPE = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))
-_WORD = re.compile(r"\w+")
 
 
 class Cases:
@@ -48,17 +44,17 @@ class Cases:
         self._targets = targets
         self._assertions = assertions
         self._findings = findings
-        self._names: Counter[str] = Counter()
+        self._names: set[str] = set()
         self.recipe, faults = recipes.extend(recipes.defaults(), suite, lambda at: self._locate(None, at))
         for fault in faults:
             findings.in_suite(fault)
         self._can_build = not findings.count
 
-    def of(self, row: Row) -> list[Case]:
-        """None, if the test has a fault. That goes to the findings."""
+    def of(self, row: Row, default_name: str) -> list[Case]:
+        """A test with a fault gives no case, and the fault goes to the findings."""
         try:
             test = TestEntry.model_validate(row.written)
-            name = self._name(test)
+            name = self._claim(default_name or str(test.name).strip())
             if test.vars and "assert" in test.vars:
                 hint = "line it up with `vars:`" if row.at else "rename the column, and put the checks in the suite"
                 raise Invalid("`assert` is under `vars`", hint, ("vars", "assert"))
@@ -124,21 +120,12 @@ class Cases:
         else:
             self._findings.in_suite(fault)
 
-    def _name(self, test: TestEntry) -> str:
-        """An unnamed test is known by its content, never by its position."""
-        name = (test.name or "").strip()
-        if not name:
-            values = (test.vars or {}) | (test.var_files or {})
-            words = "_".join(_WORD.findall(" ".join([str(value)[:48] for value in values.values()])[:48]))
-            asked = digest(values, test.prompt, test.prompt_file, test.messages, test.images)
-            name = f"{words[:32].lower() or 'test'}_{asked[:6]}"
-        self._names[name] += 1
-        if self._names[name] == 1:
-            return name
-        if test.name:
+    def _claim(self, name: str) -> str:
+        if name in self._names:
             hint = "give each its own name; in a dataset, the column `name` names the test"
             raise Invalid(f"two tests are named `{name}`", hint, ("name",))
-        return f"{name}_{self._names[name]}"
+        self._names.add(name)
+        return name
 
     def _read_var_files(self, test: TestEntry, variables: dict[str, Any]) -> tuple[Source, ...]:
         """Adds each file's text to `variables`. A test's own value wins over the suite's file."""

@@ -12,6 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
 from promptci.errors import Invalid, Place, Problem, UsageError, suggest
+from promptci.suites.json_reader import read_json
 from promptci.suites.limits import MAX_RENDERED_CHARACTERS
 from promptci.suites.templates import Render, TooLong, Variables, show
 from promptci.tree import beside
@@ -54,6 +55,7 @@ class Jinja(ImmutableSandboxedEnvironment):
         self.globals = {"range": self.globals["range"], "namespace": self.globals["namespace"]}
         # Jinja's own is made for HTML: it sorts keys, and escapes quotes and all that is not ASCII.
         self.filters["tojson"] = lambda value, indent=None: json.dumps(_data(value), ensure_ascii=False, indent=indent)
+        self.filters["from_json"] = lambda text: read_json(str(text), "the text given to `from_json`")
         self._suite = suite
         self._on_include = on_include
         self.compile_text = cache(self._compile_text)

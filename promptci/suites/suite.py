@@ -20,6 +20,7 @@ from promptci.suites.config import Config
 from promptci.suites.files import Files, Inputs
 from promptci.suites.findings import Findings
 from promptci.suites.limits import MAX_CASES
+from promptci.suites.names import default_names
 from promptci.suites.recipe import Recipe, Recipes
 from promptci.suites.rows import Row, read_dataset
 from promptci.suites.schema import SuiteFile, TestEntry
@@ -66,20 +67,27 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
     if not rows and not suite.contracts and not findings.count:
         hint = "add at least one under `tests:`, or name a `tests_file`"
         findings.in_suite(Invalid("this suite has no tests", hint, ("tests",)))
-    cases: list[Case] = []
-    expected = len(rows) * max(len(maker.recipe.models), 1)
-    while rows and max(expected, len(cases)) <= MAX_CASES:
-        cases += maker.of(row := rows.popleft())
-        if row.at:
-            # As it was parsed, a test takes more memory than its cases do.
-            document.data["tests"][row.at[1]] = None
-    if max(expected, len(cases)) > MAX_CASES:
-        findings.in_suite(Invalid(f"this suite has more than {MAX_CASES:,} cases", "split it into several suites"))
+    cases = _cases(rows, maker, document)
     # A contract is about the code as it will be, so the base's are not needed.
     contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
     findings.raise_any()
     settled = assertions.self_contained and not targets.used_code
     return Suite(path, cases, contracts, list(findings.notices), files.inputs if settled else None)
+
+
+def _cases(rows: deque[Row], maker: Cases, document: Document) -> list[Case]:
+    """Uses up the rows: as it was parsed, a test takes more memory than its cases do."""
+    too_many = Invalid(f"this suite has more than {MAX_CASES:,} cases", "split it into several suites")
+    if len(rows) * max(len(maker.recipe.models), 1) > MAX_CASES:
+        raise too_many
+    cases: list[Case] = []
+    for name in default_names([row.written for row in rows]):
+        cases += maker.of(row := rows.popleft(), name)
+        if len(cases) > MAX_CASES:
+            raise too_many
+        if row.at:
+            document.data["tests"][row.at[1]] = None
+    return cases
 
 
 def _validate(document: Document, findings: Findings) -> SuiteFile:

@@ -59,7 +59,7 @@ class Targets:
         elif callable(recipe.ask):
             messages = (Message("user", recipe.ask(variables)),)
         else:
-            raise Invalid("there is no prompt", "add `prompt:`, `prompt_file:` or `messages:`", ("prompt",))
+            raise Invalid("there is no prompt", "add `prompt:`, `prompt_file:` or `messages:`")
         if recipe.images:
             last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
             added = read_images(self._templates.render_data(recipe.images, variables), self._files)

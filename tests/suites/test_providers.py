@@ -1,6 +1,7 @@
 """Providers in promptci.yaml. Each is given a loopback address and dummy credentials."""
 
 import pytest
+from aiohttp import web
 
 KEY = "dummy-own-key-0123456789"
 
@@ -73,6 +74,19 @@ def test_vertex(call, provider):
 def test_anthropic_signs_in_without_an_api_key(call):
     sent = call("claude-haiku-5-5", {}, ANTHROPIC_API_KEY="", ANTHROPIC_AUTH_TOKEN=KEY)
     assert sent.headers["Authorization"] == f"Bearer {KEY}"
+
+
+def test_anthropic_signs_in_by_federation(author, provider):
+    def answer(call):
+        token = {"access_token": KEY, "token_type": "Bearer", "expires_in": 3600}
+        return web.json_response(token) if "oauth" in call.path else "hi"
+
+    provider.answer = answer
+    author.write(model="claude-haiku-5-5", tests=[{"name": "a", "vars": {"q": "hi"}}])
+    names = ("FEDERATION_RULE_ID", "ORGANIZATION_ID", "IDENTITY_TOKEN")
+    env = {f"ANTHROPIC_{name}": "dummy" for name in names} | {"ANTHROPIC_API_KEY": ""}
+    assert author.run(env=env).statuses == {"a": "passed"}
+    assert provider.calls[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 
 def test_openai_can_be_switched_to_chat_completions(call):

@@ -124,6 +124,22 @@ def test_an_unnamed_test_is_known_by_its_content(author):
     }
 
 
+def test_unnamed_tests_that_differ_only_in_their_checks_may_swap_places(author):
+    tests = [{"vars": {"q": "hi"}, "assert": [{"contains": word}]} for word in ("hi", "bye", "bye")]
+    author.write(tests=tests)
+    author.repo.commit()
+    author.write(tests=tests[::-1])
+    assert list(author.repo.compare().changes.values()) == ["unchanged"] * 3
+
+
+def test_settings_take_numbers_and_flags_however_they_are_spelled(author):
+    settings = "temperature: 0.70\nallow_truncated: True\nsystem:\nvars:\nparams: {top_p: .50, logprobs: FALSE}\n"
+    author.write(settings + HEAD + TEST.replace("name: a", "name: 00"))
+    body = author.body()
+    assert (body["temperature"], body["top_p"], body["logprobs"], len(body["messages"])) == (0.7, 0.5, False, 1)
+    assert list(author.run().cases) == ["00"]
+
+
 def test_a_suite_in_promptlabs_form_runs_unchanged(repo, provider):
     repo.write(
         "prompts/greet.yml",

@@ -13,6 +13,7 @@ from tests.suites.helpers import SUITE
         ("{{ q }}", {"q": ["é", True, {"n": None}]}, '["é", true, {"n": null}]'),
         ("{{ q | tojson }}", {"q": {"b": "it's <é>", "a": 1}}, '{"b": "it\'s <é>", "a": 1}'),
         ("{{ q.city }}{% if flag %}!{% endif %}", {"q": {"city": "Oslo"}, "flag": False}, "Oslo"),
+        ("{{ (q | from_json).price }}", {"q": '{"price": 1.10}'}, "1.10"),
         ("{{ q | default('none') }}", {}, "none"),
         ('{% raw %}{{"a": 1}}{% endraw %}', {}, '{{"a": 1}}'),
     ],
