@@ -11,7 +11,7 @@ from promptci.errors import Invalid
 from promptci.request import Image, Message, ToolCall
 from promptci.suites.files import Files
 from promptci.suites.json_reader import read_json
-from promptci.suites.schema import MessageEntry
+from promptci.suites.schema import ROLES, MessageEntry
 from promptci.suites.templates import Render, Templates, Variables
 from promptci.values import typed, under, validate
 
@@ -73,7 +73,7 @@ def read_images(paths: Iterable[Any], files: Files) -> tuple[Image, ...]:
 
 
 def _entry(written: Any) -> MessageEntry:
-    if not isinstance(written, dict):
+    if not isinstance(written, dict) or written.keys().isdisjoint(("role", *ROLES)):
         raise Invalid("this is not a turn", "write `- user: text`, `- assistant: text` or `- from_var: name`")
     entry = validate(MessageEntry, written)
     for key, role in (("images", "user"), ("tool_calls", "assistant"), ("tool_call_id", "tool")):

@@ -1,5 +1,8 @@
 """The problems and notices of one suite, gathered so that they are reported together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.suites.rows import Row
 from promptci.suites.templates import TooLong
@@ -44,6 +47,14 @@ class Findings:
     def error(self) -> UsageError:
         return UsageError(*self._problems.values())
 
-    def raise_any(self) -> None:
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Raises `UsageError` at the end if anything was found. A fault that stops the reading joins the others."""
+        try:
+            yield
+        except Invalid as fault:
+            self.in_suite(fault)
+        except UsageError as error:
+            raise UsageError(*dict.fromkeys([*self._problems.values(), *error.problems])) from None
         if self._problems:
             raise self.error()

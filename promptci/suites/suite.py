@@ -61,16 +61,15 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
         templates, lambda subject: Setup(workspace, path, subject, recipes.resolve, overrides.update_snapshots)
     )
     targets = Targets(files, templates, findings.notice)
-    maker = Cases(document, suite, files, templates, recipes, targets, assertions, findings)
-
-    rows = deque(islice(_rows(document, suite, maker.recipe, files, findings), MAX_CASES + 1))
-    if not rows and not suite.contracts and not findings.count:
-        hint = "add at least one under `tests:`, or name a `tests_file`"
-        findings.in_suite(Invalid("this suite has no tests", hint, ("tests",)))
-    cases = _cases(rows, maker, document)
-    # A contract is about the code as it will be, so the base's are not needed.
-    contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
-    findings.raise_any()
+    with findings.gathering():
+        maker = Cases(document, suite, files, templates, recipes, targets, assertions, findings)
+        rows = deque(islice(_rows(document, suite, maker.recipe, files, findings), MAX_CASES + 1))
+        if not rows and not suite.contracts and not findings.count:
+            hint = "add at least one under `tests:`, or name a `tests_file`"
+            findings.in_suite(Invalid("this suite has no tests", hint, ("tests",)))
+        cases = _cases(rows, maker, document)
+        # A contract is about the code as it will be, so the base's are not needed.
+        contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
     settled = assertions.self_contained and not targets.used_code
     return Suite(path, cases, contracts, list(findings.notices), files.inputs if settled else None)
 

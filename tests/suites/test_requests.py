@@ -136,6 +136,7 @@ def test_editing_an_image_runs_its_case(author, repo):
         ({"messages": [{"user": "x"}, {"tool": "y"}]}, "answers no call"),
         ({"messages": [{"user": "x"}, {"role": "assistant", "tool_calls": CALLS}, {"tool": "y"}]}, "has no result"),
         ({"messages": [{"assistant": "x", "images": ["a.png"]}]}, "role `user`"),
+        ({"messages": [{"usr": "x"}]}, "write `- user: text`"),
         ({"messages": [{"system": "x"}]}, "no turn of the user"),
         ({"prompt": "x", "tools": [TOOL], "tool_choice": "wether"}, "did you mean `weather`?"),
         ({"prompt": "x", "tools": [TOOL, TOOL]}, "two tools"),

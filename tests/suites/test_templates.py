@@ -77,6 +77,14 @@ def test_a_bad_prompt_file_is_explained(author, content, words):
     assert words in author.refusal()
 
 
+def test_a_broken_file_does_not_hide_the_problems_before_it(author):
+    author.repo.write("p.txt", "{% if %}")
+    author.write(tests=[{"nmae": "a"}, {"prompt_file": "p.txt"}])
+    report = author.refusal()
+    assert "`nmae`" in report
+    assert "p.txt:1:1" in report
+
+
 def test_a_variable_comes_from_a_file_and_is_not_rendered(author, repo):
     repo.write("docs/a.md", "# A {{ x }}\n")
     repo.write("rows.csv", "name,id\none,a\n")
