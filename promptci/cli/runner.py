@@ -16,7 +16,7 @@ from promptci.evaluation.engine import Progress
 
 T = TypeVar("T")
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES = 5
 
 
 def read_dotenv(folder: Path) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _progress_display() -> Iterator[Progress]:
 
     def print_line(done: int, total: int) -> None:
         nonlocal last
-        if total and (done == 0 or time.monotonic() - last >= _SECONDS_BETWEEN_LINES):
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
             print(f"{done:,} of {total:,} cases done", file=sys.stderr, flush=True)
 

@@ -11,6 +11,10 @@ from promptci.sample import Sample
 
 Measure = Callable[[Sample], float | None]
 
+_FEW_CASES = 10
+_DEAREST_OUTPUT = 10
+"""An output token is taken to cost at most this many input tokens."""
+
 
 def usd(sample: Sample) -> float | None:
     return sample.usd
@@ -22,6 +26,8 @@ def tokens(sample: Sample) -> float | None:
 
 def mean_of(side: SideResult, measure: Measure) -> float | None:
     """None if any sample's is unknown."""
+    if len(side.answers) == 1:
+        return measure(side.answers[0].sample)
     values = [value for answer in side.answers if (value := measure(answer.sample)) is not None]
     return fmean(values) if values and len(values) == len(side.answers) else None
 
@@ -62,17 +68,29 @@ def totals(cases: Iterable[CaseResult]) -> Totals:
         compared=len(sides),
         base_passed=sum(base.status == "passed" for base, _ in sides),
         head_passed=sum(head.status == "passed" for _, head in sides),
-        usd=_cost_shift(sides, usd),
-        tokens=_cost_shift(sides, tokens),
+        usd=_cost_shift(sides, usd, _DEAREST_OUTPUT),
+        tokens=_cost_shift(sides, tokens, 1),
     )
 
 
-def _cost_shift(sides: list[tuple[SideResult, SideResult]], measure: Measure) -> Shift | None:
-    """Only answers vary by chance. If they are the same length on both sides, any change is real."""
+def _cost_shift(sides: list[tuple[SideResult, SideResult]], measure: Measure, output_weight: float) -> Shift | None:
+    """Chance moves only the answers, which matters when there are too few cases to show their spread."""
     shift = shift_in(sides, measure)
-    if shift and len(sides) == 1 and mean_of(sides[0][0], _output_tokens) == mean_of(sides[0][1], _output_tokens):
+    if shift is None or len(sides) > _FEW_CASES:
+        return shift
+
+    def answer_part(sample: Sample) -> float | None:
+        # What a program sends can depend on its earlier answers.
+        if sample.exchanges is not None or not (usage := sample.usage) or not usage.tokens:
+            return None
+        output = usage.output_tokens * output_weight
+        return (measure(sample) or 0) * output / (usage.input_tokens + output)
+
+    if (answers := shift_in(sides, answer_part)) is None:
+        return shift
+    if all(mean_of(base, _output_tokens) == mean_of(head, _output_tokens) for base, head in sides):
         return shift._replace(noise=0.0)
-    return shift
+    return shift._replace(noise=min(shift.noise, max(answers.before, answers.after)))
 
 
 def _output_tokens(sample: Sample) -> float | None:

@@ -168,6 +168,15 @@ def test_sides_served_by_different_models_are_undecided(repo, provider):
     assert (result.code, "served by different models" in result.cases["a"]["reason"]) == (3, True)
 
 
+@pytest.mark.parametrize(("padding", "code"), [(2000, 1), (4, 0)])
+def test_a_much_longer_prompt_is_a_real_rise_even_with_one_case(repo, provider, padding, code):
+    provider.answer = lambda call: Reply("ok", output_tokens=10 if call.texts[0] == "base" else 14)
+    change_prompt(repo, case("a"), model="claude-haiku-5-5")
+    repo.edit(PATH, "head", "x" * padding)
+
+    assert repo.compare("--max-cost-increase", 20).code == code
+
+
 @pytest.mark.parametrize(("growth", "code"), [([100] * 6, 1), ([5] * 6, 0), ([400, -90, -90, 300, -80, 0], 0)])
 def test_the_cost_limit_blocks_only_a_rise_beyond_it_and_beyond_noise(repo, provider, growth, code):
     topics = dict(zip("abcdef", growth, strict=True))
