@@ -4,13 +4,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: test demo lint lock test-live test-install
+.PHONY: test demo record-demo lint lock test-live test-install test-newest
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
 demo: $(READY)
 	@$(BIN)/promptci demo
+
+# Needs the server that OLLAMA_HOST names. Run it when the demo's requests or the recording's format change.
+record-demo: $(READY)
+	rm -f promptci/data/demo/answers.jsonl
+	$(BIN)/promptci demo --record promptci/data/demo/answers.jsonl
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -24,6 +29,12 @@ test-live: $(READY)
 test-install: $(READY)
 	$(BIN)/pytest -q -m install
 
+# The newest versions that pyproject.toml allows, in place of the lock.
+test-newest:
+	$(PYTHON) -m venv --clear --upgrade-deps .venv-newest
+	.venv-newest/bin/pip install --quiet --group dev --editable '.[bedrock,sandbox,serve,vertex]'
+	.venv-newest/bin/pytest -q -n auto
+
 $(READY): pyproject.toml locks/dev.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --require-hashes --no-deps -r locks/dev.txt
@@ -35,5 +46,6 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-h
 lock:
 	$(COMPILE) pyproject.toml --extra bedrock --extra vertex --extra sandbox -o locks/image.txt
 	$(COMPILE) pyproject.toml --all-extras --group dev -o locks/dev.txt
+	$(COMPILE) --group browser -c locks/dev.txt -o locks/browser.txt
 
 include $(wildcard make/*.mk)

@@ -1,0 +1,34 @@
+import os
+import sys
+from typing import Any
+
+import click
+
+from promptci.cli.flags import call_flags, split_flags
+
+
+@click.command("ask")
+@click.argument("text", metavar="TEST|PROMPT")
+@click.option("-k", "keyword", metavar="EXPR", help="Choose among tests of that name by suite or model.")
+@click.option("--model", metavar="MODEL", help="[default: the test's, or the one that the repo uses]")
+@click.option("--system", metavar="TEXT", help="A system prompt for a literal prompt.")
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The output cap for a literal prompt.")
+@call_flags
+def command(text: str, system: str | None, max_tokens: int | None, **flags: Any) -> int:
+    """Send one test, by its name, or a literal prompt. Prints the answer, its tokens and its cost.
+
+    \b
+    Examples:
+      promptci ask refund_window
+      promptci ask "Name three colours" --model claude-haiku-5-5
+      promptci ask - < prompt.txt
+    """
+    from promptci.cli.asking import ask_all, find_questions
+    from promptci.cli.job import Job
+    from promptci.cli.runner import load_dotenv, run_in_foreground
+
+    options, _ = split_flags(flags)
+    load_dotenv(options.folder)
+    with Job(options, os.environ) as job:
+        questions = find_questions(job, sys.stdin.read() if text == "-" else text, system, max_tokens)
+        return run_in_foreground(lambda stop, _: ask_all(job, questions, stop), show_progress=False)

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import click
+
+
+@click.command("init")
+@click.option("--model", metavar="MODEL", help="The starter suite's model.  [default: one that your keys can call]")
+@click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflow finds promptci's action.")
+def command(model: str | None, action: str | None) -> None:
+    """Write a starter suite and a GitHub workflow. Overwrites nothing.
+
+    \b
+    Examples:
+      promptci init
+      promptci init --model ollama/llama3.2 --action my-org/promptci@v1
+    """
+    from promptci.cli.runner import load_dotenv
+    from promptci.cli.starter import start_project
+
+    load_dotenv(Path())
+    for line in start_project(Path(), os.environ, model, action):
+        click.echo(line)

@@ -1,0 +1,74 @@
+"""`promptci init`: the starter files, fitted to the user's keys and to where promptci came from."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from importlib import metadata, resources
+from pathlib import Path
+
+from promptci.cli.job import Job
+from promptci.cli.options import Options
+from promptci.errors import Invalid
+from promptci.providers.endpoints import resolve_model
+from promptci.providers.lifecycle import listed, pinned_id
+
+SUITE = "evals/support.promptci.yaml"
+PROMPT = "evals/support.txt"
+WORKFLOW = ".github/workflows/promptci.yml"
+
+_PLACEHOLDER_ACTION = "OWNER/promptci@v1"
+_MODELS = {"ANTHROPIC_API_KEY": "claude-haiku-5-5", "OPENAI_API_KEY": "gpt-6-luna"}
+
+
+def start_project(folder: Path, environ: Mapping[str, str], model_id: str | None, action: str | None) -> Iterator[str]:
+    """Writes the files that are missing, and yields what to tell the user."""
+    with Job(Options(folder=folder), environ) as job:
+        for_key = (model for variable, model in _MODELS.items() if environ.get(variable))
+        model_id = model_id or job.config.model or next(for_key, _MODELS["ANTHROPIC_API_KEY"])
+        model, root = resolve_model(model_id, job.config.endpoints), job.root
+    action = action or _installed_action() or _PLACEHOLDER_ACTION
+    if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action):
+        raise Invalid(f"`{action}` does not name an action", "write OWNER/REPO@REF")
+    key = model.endpoint.key_variable
+    workflow = _template("workflow.yml").replace(_PLACEHOLDER_ACTION, action)
+    files = {
+        SUITE: _template("suite.template").replace("MODEL", json.dumps(pinned_id(model, listed(model)) or model.id)),
+        PROMPT: _template("support.txt"),
+        WORKFLOW: workflow.replace("ANTHROPIC_API_KEY", key) if key else workflow,
+    }
+    for path, text in files.items():
+        yield f"{'wrote' if _create(root / path, text) else 'kept '} {path}"
+
+    yield "\nNext:"
+    if key and not environ.get(key):
+        yield f"  export {key}=...   or put it in .env, which git should ignore"
+    yield "  promptci run        try the suite, then commit it"
+    yield f"  promptci compare    after you edit {PROMPT}, see what CI will say"
+    if key:
+        yield f"\nOn GitHub, add {key} as a repository secret."
+    else:
+        yield f"\nIn {WORKFLOW}, set OLLAMA_HOST under `env:` to a server that the runner can reach."
+    if action == _PLACEHOLDER_ACTION:
+        yield f"In {WORKFLOW}, change `{action}` to the repository that you got promptci from."
+
+
+def _template(name: str) -> str:
+    return (resources.files("promptci") / "data" / "starter" / name).read_text(encoding="utf-8")
+
+
+def _create(path: Path, text: str) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _installed_action() -> str | None:
+    """An install from a GitHub URL knows its repository and commit, which is the exact pin."""
+    origin = json.loads(metadata.distribution("promptci-action").read_text("direct_url.json") or "{}")
+    repository = re.search(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(\.git)?$", origin.get("url", ""))
+    commit = origin.get("vcs_info", {}).get("commit_id")
+    return f"{repository[1]}@{commit}" if repository and commit else None
