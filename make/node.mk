@@ -2,4 +2,4 @@
 .PHONY: test-node
 
 test-node: $(READY)
-	$(BIN)/pytest -q -m node
+	$(BIN)/pytest -q -m node tests/targets

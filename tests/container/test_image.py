@@ -1,0 +1,121 @@
+"""The built image, run as GitHub runs it. `make test-container` builds it and sets CONTAINER_RUN and IMAGE."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+from junitparser import JUnitXml
+
+from tests.fakes.drift_labels import serve_labels
+from tests.verdicts.shop import PATH, case, scripted, suite
+
+pytestmark = pytest.mark.container
+
+RUNNER_USER = 1001
+
+
+def in_container(folder, workdir, environ, *arguments, flags=()):
+    variables = [f"--env={name}={value}" for name, value in environ.items()]
+    command = [*shlex.split(os.environ["CONTAINER_RUN"]), f"--volume={folder}:{folder}", f"--workdir={workdir}"]
+    command += [*variables, *flags, os.environ["IMAGE"], *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=300)
+
+
+def give_away(folder):
+    """A workspace belongs to the runner's user, never to root."""
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-R", f"{RUNNER_USER}:{RUNNER_USER}", folder], check=True)
+
+
+def owners(folder):
+    return {path.lstat().st_uid for path in (folder, *folder.rglob("*"))}
+
+
+@pytest.fixture
+def action(runner, provider):
+    def run(event):
+        job = runner.job(event)
+        give_away(job.folder)
+        done = in_container(job.folder, job.workspace, job.environ | provider.environ)
+        assert len(owners(job.workspace)) == 1
+        return job.result(done.returncode, done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def shop(repo, provider):
+    provider.answer = scripted(head={"a": "no"})
+    repo.write(PATH, suite(case("a"), case("b"), model="claude-haiku-5-5"))
+    repo.commit()
+    return repo
+
+
+def test_a_bad_push_gets_one_comment_and_its_fix_edits_it(shop, runner, github, action):
+    shop.git("switch", "--quiet", "--create", "topic")
+    shop.edit(PATH, "system: base", "system: head")
+    shop.commit()
+
+    bad = action(runner.pull_request())
+
+    [comment] = github.comments(1)
+    assert (bad.code, "1 case regressed" in comment["body"]) == (1, True)
+    junit = JUnitXml.fromfile(bad.workspace / bad.outputs["junit-path"])
+    assert (junit.tests, junit.failures) == (2, 1)
+
+    shop.edit(PATH, "system: head", "system: mended")
+    shop.commit()
+
+    good = action(runner.pull_request())
+
+    [edited] = github.comments(1)
+    assert (good.code, edited["id"], "No regressions" in edited["body"]) == (0, comment["id"], True)
+
+
+def test_a_readme_change_makes_no_call_and_no_comment(shop, runner, github, provider, action):
+    shop.git("switch", "--quiet", "--create", "topic")
+    shop.write("README.md", "Hello")
+    shop.commit()
+
+    assert (action(runner.pull_request()).code, provider.calls, github.writes) == (0, [], [])
+
+
+def test_a_schedule_records_a_baseline_and_then_reports_drift(shop, runner, github, provider, action):
+    serve_labels(github)
+    github.writable = {"contents", "issues"}
+    first = action(runner.event("schedule"))
+    provider.answer = scripted({"a": "no"})
+
+    second = action(runner.event("schedule"))
+
+    assert (first.code, "Recorded a baseline" in first.summary) == (0, True)
+    assert (second.code, [issue["state"] for issue in github.issues.values()]) == (1, ["open"])
+
+
+@pytest.mark.parametrize("as_root", [True, False])
+def test_with_arguments_it_is_the_command_line(shop, provider, as_root):
+    give_away(shop.root)
+    flags = [] if as_root else [f"--user={shop.root.stat().st_uid}"]
+
+    done = in_container(shop.root, shop.root, provider.environ, "run", PATH, "--junit=out/junit.xml", flags=flags)
+
+    assert (done.returncode, JUnitXml.fromfile(shop.root / "out/junit.xml").tests) == (0, 2), done.stdout
+    assert len(owners(shop.root)) == 1
+
+
+def test_the_sandbox_and_scorers_work_in_the_image(repo, provider):
+    provider.answer = lambda call: "def add(a, b):\n    return a + b"
+    repo.write("score.py", "def is_short(answer, vars):\n    return len(answer) < 80\n")
+    checks = [{"python_exec": "assert add(1, 2) == 3"}, {"python": "score.py:is_short"}]
+    repo.write(PATH, suite(case("a", *checks)))
+
+    done = in_container(repo.root, repo.root, provider.environ, "run")
+
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_image_has_bytecode_and_no_compiler(tmp_path):
+    script = "! command -v cc && ! command -v gcc && find /opt/promptci -name 'job.*.pyc' | grep promptci/cli"
+
+    assert in_container(tmp_path, tmp_path, {}, "-c", script, flags=["--entrypoint=sh"]).returncode == 0
