@@ -88,9 +88,11 @@ def _cost_shift(sides: list[tuple[SideResult, SideResult]], measure: Measure, ou
 
     if (answers := shift_in(sides, answer_part)) is None:
         return shift
-    if all(mean_of(base, _output_tokens) == mean_of(head, _output_tokens) for base, head in sides):
-        return shift._replace(noise=0.0)
-    return shift._replace(noise=min(shift.noise, max(answers.before, answers.after)))
+    most = max(answers.before, answers.after)
+    if len(sides) > 1:
+        return shift._replace(noise=min(shift.noise, most))
+    same_length = mean_of(sides[0][0], _output_tokens) == mean_of(sides[0][1], _output_tokens)
+    return shift._replace(noise=0.0 if same_length else most)
 
 
 def _output_tokens(sample: Sample) -> float | None:
