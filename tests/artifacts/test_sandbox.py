@@ -55,12 +55,34 @@ def test_inputs_and_outputs(repo, provider):
     ]
 
 
+def test_results_are_compared_as_data(repo, provider):
+    check = {"type": "python_exec", "function": "f", "cases": [{"returns": [1, 2]}]}
+    same = ["(1, 2)", "{2, 1}", "(n for n in (1, 2))", "[1.0, 2]"]
+    other = ["[2, 1]", "'[1, 2]'", "[1, float('nan')]", "[1, '\\ud800']", "[1, 10**5000]", "[1, 10**400]", "None"]
+
+    result = run(repo, provider, check, *(f"def f(): return {value}" for value in same + other))
+
+    assert list(result.statuses.values()) == ["passed"] * len(same) + ["failed"] * len(other)
+
+
+def test_ordinary_code_runs_and_random_numbers_repeat(repo, provider):
+    code = (
+        "from __future__ import annotations\nimport dataclasses, random\n"
+        "@dataclasses.dataclass\nclass Point:\n    x: int\n"
+        "with open('/data/x', 'w') as file: file.write('a')\n"
+    )
+    check = {"python_exec": "assert Point(1).x == 1\nassert random.random() == random.Random(0).random()"}
+
+    assert findings(run(repo, provider, check, code)) == ["passed"]
+
+
 def test_code_that_misbehaves_fails_its_own_case_alone(repo, provider):
     bottomless = "import sys; sys.setrecursionlimit(10**7)\ndef f(): list(map(lambda _: f(), [1]))\nf()"
     expected = {
         "while True: pass": "it was still running after 3 s",
         "import time; time.sleep(600)": "it was still running after 3 s",
         "x = []\nwhile True: x.append(bytearray(10**6))": "it needed more than 128 MB of memory",
+        "def add(a, b):\n    return [str(n) * 99 for n in range(10**9)]": "it needed more than 128 MB of memory",
         "import sys; sys.exit(0)": "it exited before its tests had run",
         "def add(a, b): raise SystemExit": "it exited before its tests had run",
         "import os; os._exit(0)": "it exited or ran out of memory before its tests had run",
@@ -73,7 +95,7 @@ def test_code_that_misbehaves_fails_its_own_case_alone(repo, provider):
     result = run(repo, provider, CHECK | {"timeout": 3}, *(f"{ADD}\n{code}" for code in expected))
 
     assert reasons(result) == list(expected.values())
-    assert (result.code, list(result.statuses.values())) == (1, ["failed"] * 8 + ["passed"] * 2)
+    assert (result.code, list(result.statuses.values())) == (1, ["failed"] * 9 + ["passed"] * 2)
 
 
 def test_code_gets_no_environment_file_or_network(repo, provider, monkeypatch):
