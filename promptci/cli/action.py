@@ -41,7 +41,6 @@ def run_action(environ: Mapping[str, str]) -> int:
 def _dispatch(step: Step) -> int:
     context, inputs = step.context, step.inputs
     if context.event_name == "pull_request_target":
-        step.comment = None
         raise Invalid(
             "promptci does not run on `pull_request_target`, where a stranger's suite would run with your secrets",
             "use `on: pull_request`; examples/workflows/fork-comment.yml posts the comment for forks",

@@ -76,6 +76,8 @@ def _take_lease(step: Step, shards: int) -> int:
             show_with_first_lease(step, preview, ledger)
             with suppress(Unanswered):
                 granted = ledger.lease(limit)
+            if ledger.failure:
+                ledger.settle(Amount())  # A write that failed may still have taken effect.
             if ledger.failure and not step.is_given_no_secrets:
                 require_a_ledger(step, ledger)
                 raise Invalid(f"the budget could not be recorded: {ledger.failure}", "run all jobs again")

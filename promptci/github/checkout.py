@@ -1,17 +1,22 @@
 """The runner's checkout, and the commits that it lacks. Those go to scratch repositories, never into its `.git`."""
 
 import base64
+import re
 import shutil
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import sleep
 
 from promptci.errors import Invalid
 from promptci.git import GitError, git, try_git
 from promptci.github.context import Context
 
-_UNKNOWN_TO_THE_SERVER = ("not our ref", "couldn't find remote ref", "unadvertised object")
+_UNKNOWN_TO_THE_SERVER = re.compile("not our ref|couldn't find remote ref|unadvertised object")
+_REFUSED = re.compile("could not read Username|Authentication failed|not found|error: 40[13]")
+_PAUSES = (1, 5)
+_STALL_LIMIT = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 
 
 class CommitGone(Invalid):
@@ -104,10 +109,16 @@ class Checkout(ExitStack):
         source = origin if origin.startswith(("/", "file://")) else self._context.repository_url
         quietly = ("--quiet", "--no-tags", "--no-auto-maintenance", "--no-recurse-submodules")
         credentials = git_credentials(self._context, self._token)
-        try:
-            git(scratch, "fetch", *quietly, option, "--", source, *wanted, environ=credentials)
-        except GitError as error:
-            message = f"the base could not be fetched: {error.message}"
-            if any(sign in error.message for sign in _UNKNOWN_TO_THE_SERVER):
-                raise CommitGone(message, "push again, so that the run starts from commits that exist") from None
-            raise Invalid(message, "give the job `permissions: contents: read`, or run it again") from None
+        for pause in (*_PAUSES, None):
+            try:
+                git(scratch, "fetch", *quietly, option, "--", source, *wanted, environ=credentials | _STALL_LIMIT)
+                return
+            except GitError as error:
+                message = f"the base could not be fetched: {error.message}"
+                if _UNKNOWN_TO_THE_SERVER.search(message):
+                    raise CommitGone(message, "push again, so that the run starts from commits that exist") from None
+                if _REFUSED.search(message):
+                    raise Invalid(message, "give the job `permissions: contents: read`") from None
+                if pause is None:
+                    raise Invalid(message, "run the job again") from None
+                sleep(pause)

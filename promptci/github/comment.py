@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,12 +47,14 @@ class PullComment:
 
         GitHub has no conditional write, so each write is read back, and made again if another run's undid it.
         """
-        for _ in range(_ROUNDS):
-            if not self._client.retry(lambda: self._write_if_needed(change, report, create)):
+        for writes in range(_ROUNDS):
+            if not self._client.retry(partial(self._write_if_needed, change, report, create, written=writes > 0)):
                 return
         raise GitHubError("the comment keeps being changed by another run")
 
-    def _write_if_needed(self, change: Callable[[State], State], report: str | None, create: bool) -> bool:
+    def _write_if_needed(
+        self, change: Callable[[State], State], report: str | None, create: bool, written: bool
+    ) -> bool:
         found = self._find()
         if not found and not create:
             return False
@@ -62,7 +65,8 @@ class PullComment:
             state, text = replace(state, shown_run=self._run_id), report
         body = write_body(self._key, state, text).rstrip()
 
-        stale = not found or found[0].body.rstrip() != body
+        # GitHub may tidy the text that it stores, so only the state tells whether a write held.
+        stale = not found or (self._contents(found[:1])[0] != state if written else found[0].body.rstrip() != body)
         if not found:
             self._last = self._client.write("POST", self._path, {"body": body}, Comment)
             # A token that would not say who it is has now shown it.

@@ -95,7 +95,8 @@ class Context(Struct, frozen=True, kw_only=True):
 
     @property
     def pull(self) -> PullRequest | None:
-        return self.payload.pull_request
+        """Reviews and `pull_request_target` carry one too, but are not runs of its code."""
+        return self.payload.pull_request if self.event_name == "pull_request" else None
 
     @property
     def from_fork(self) -> bool:

@@ -90,7 +90,10 @@ class FakeGitHub(LoopbackServer):
         return [sent for sent in self.exchanges if sent.method != "GET" and sent.path != "/graphql"]
 
     def fail(self, method, pattern, status=502, *, times=1, after_writing=False, message="failed", headers=None):
-        """The next `times` requests that match get this status. `after_writing` lets them take effect first."""
+        """The next `times` requests that match get this status. `after_writing` lets them take effect first.
+
+        The method "GIT" stands for any request of git's.
+        """
         self._faults.append(Fault(method, pattern, status, times, after_writing, message, headers or {}))
 
     def comments(self, number):
@@ -128,7 +131,7 @@ class FakeGitHub(LoopbackServer):
         self.exchanges.append(sent)
         if inspect.isawaitable(pending := self.before_reply(sent)):
             await pending
-        fault = next((f for f in self._faults if f.times and f.method == sent.method and re.search(f.pattern, path)), 0)
+        fault = self._take_fault(sent.method, path)
         if not fault or fault.after_writing:
             try:
                 if request.headers.get("Authorization") != f"token {TOKEN}":
@@ -138,12 +141,18 @@ class FakeGitHub(LoopbackServer):
             except Refusal as refusal:
                 sent.status, sent.reply = refusal.status, {"message": refusal.message}
         if fault:
-            fault.times -= 1
             sent.status, sent.reply = fault.status, {"message": fault.message}
             if not fault.status:
                 request.transport.close()
             return web.json_response(sent.reply, status=fault.status or 500, headers=fault.headers)
         return web.Response(status=204) if sent.status == 204 else web.json_response(sent.reply, status=sent.status)
+
+    def _take_fault(self, method, path):
+        for fault in self._faults:
+            if fault.times and fault.method == method and re.search(fault.pattern, path):
+                fault.times -= 1
+                return fault
+        return None
 
     def _answer(self, sent):
         if sent.path == "/graphql":
@@ -227,6 +236,8 @@ class FakeGitHub(LoopbackServer):
         credential = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         if [value.split()[-1] for value in request.headers.getall("Authorization", [])] != [credential]:
             return web.Response(status=401, headers={"WWW-Authenticate": "Basic"})
+        if fault := self._take_fault("GIT", request.path):
+            return web.Response(status=fault.status)
         if "receive-pack" in request.path_qs and "contents" not in self.writable:
             return web.Response(status=403)
         self.fetches.append(request.path)

@@ -25,7 +25,8 @@ def user(api, login):
 
 
 def label(api, name):
-    return _identity(1, f"{api}/labels/1") | {"name": name, "color": "ededed", "default": False, "description": None}
+    unset = dict.fromkeys(["description", "archived_at", "archived_by"])
+    return _identity(1, f"{api}/labels/1") | unset | {"name": name, "color": "ededed", "default": False}
 
 
 def comment(api, url, number, author, body):

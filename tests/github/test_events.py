@@ -212,6 +212,27 @@ def test_a_base_that_cannot_be_fetched_is_an_error_not_a_full_run(shop, runner, 
     assert "contents: read" in step.log
 
 
+def test_a_fetch_outlives_an_outage_and_a_header_left_in_gits_settings(shop, runner, github, tmp_path, monkeypatch):
+    monkeypatch.setattr("promptci.github.checkout.sleep", lambda seconds: None)
+    (tmp_path / "gitconfig").write_text(f'[http "{github.url}/"]\nextraheader = Authorization: Basic b2xk\n')
+    github.fail("GIT", "", 503, times=2)
+
+    step = runner.run(shop.push(), env={"GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")})
+
+    assert (step.code, bool(github.fetches)) == (0, True)
+
+
+def test_the_bases_code_runs_from_a_fetched_commit(shop, runner):
+    tests = [{"name": "refund", "assert": [{"contains": "30 days"}]}]
+    suite = {"model": "ollama/small", "prompt_function": "prompts.py:build", "tests": tests}
+    shop.commit_on_main({"code.promptci.yaml": suite, "prompts.py": "def build(*_, **__): return '30 days'"})
+    shop.repo.git("merge", "--quiet", "main")
+
+    step = runner.run(shop.push(files={"prompts.py": "def build(*_, **__): return 'never'"}), {"paths": "code.*"})
+
+    assert step.changes == {"refund": "regressed"}
+
+
 def test_enterprise_server(shop, runner, repo):
     with FakeGitHub(repo.root, enterprise=True) as runner.github:
         runner.github.login = "reviews[bot]"

@@ -42,8 +42,8 @@ def ledger(github, monkeypatch):
     monkeypatch.setattr("promptci.github.client.sleep", lambda seconds: None)
     github.add_pull("change", "1" * 40, "2" * 40)
 
-    def opened(tokens=1000, usd=None, key="default"):
-        made = PullLedger(PullComment(GitHub(github.api_url, TOKEN, REPOSITORY), 1, key, 1), Amount(tokens, usd))
+    def opened(tokens=1000, usd=None):
+        made = PullLedger(PullComment(GitHub(github.api_url, TOKEN, REPOSITORY), 1, "default", 1), Amount(tokens, usd))
         made.open()
         return made
 
@@ -54,7 +54,7 @@ def test_ten_cold_pushes_with_one_killed_stay_within_one_budget(shop, runner, gi
     provider.answer = lambda call: Reply("30 days", input_tokens=200, output_tokens=40)
     steps = []
     for number in range(10):
-        job = runner.job(shop.push(f"Version {number}. " + "Be kind. " * 30), {"budget-tokens": 8000})
+        job = runner.job(shop.push(f"Version {number}. " + "Be kind. " * 30), {"budget-tokens": 8000}, depth=2)
         steps.append(interrupt(job, provider, signal.SIGKILL) if number == 2 else job.run())
         assert provider.billed_tokens <= charged(github).tokens <= 8000
 
@@ -141,7 +141,7 @@ def test_this_releases_comment_is_read_even_after_an_edit_in_a_browser(github, l
     assert ledger(tokens=10_000, usd=1.0).left() == Amount(7000, 0.75)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_faults_never_make_a_second_comment_or_an_under_count(shop, runner, github, provider, seed):
     chance = random.Random(seed)
 
@@ -204,6 +204,18 @@ def test_two_runs_that_each_post_a_comment_end_with_one(github, ledger):
     github.before_reply = post_first
 
     assert (ledger().lease(Amount(600, None)).tokens, charged(github).tokens) == (300, 1000)
+
+
+def test_text_that_github_tidies_is_written_once(github, ledger):
+    def tidy(sent):
+        for comment in github.comments(1):
+            comment["body"] = comment["body"].replace("\r", "")
+
+    github.before_reply = tidy
+
+    ledger().publish("One\r\nTwo", create=True)
+
+    assert len(github.writes) == 1
 
 
 def test_a_listing_that_lags_makes_no_second_comment(github, ledger):

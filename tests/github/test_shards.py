@@ -12,17 +12,18 @@ from tests.github.test_ledger import charged
 TESTS = [
     {"name": f"t{n}", "vars": {"n": n}, "assert": [{"contains": "30 days" if n == 3 else "Ret"}]} for n in range(12)
 ]
+FOUR = {"shard": "plan/4"}
 
 
 class Workflow:
     def __init__(self, runner, event, inputs, run_id, attempt=1):
         self.runner, self.event, self.run_id = runner, event, run_id
-        self.plan = self.run({"shard": "plan/4"} | inputs, attempt)
+        self.plan = self.run({"shard": "plan/2"} | inputs, attempt)
         self.lease = self.plan.outputs.get("lease", "")
         self.artifacts = []
 
     def run(self, inputs, attempt=1, **options):
-        return self.runner.run(self.event, inputs, run_id=self.run_id, attempt=attempt, **options)
+        return self.runner.run(self.event, inputs, run_id=self.run_id, attempt=attempt, depth=2, **options)
 
     def shards(self, attempt=1, **options):
         matrix = json.loads(self.plan.outputs["shards"])
@@ -50,7 +51,7 @@ def workflow(shop, runner):
 
 def test_four_shards_give_one_runs_verdict_in_one_comment(shop, runner, workflow, github, provider):
     event = shop.push_bad()
-    split = workflow(event)
+    split = workflow(event, FOUR)
     assert ("Plan: 12 cases" in github.comments(1)[0]["body"], provider.calls) == (True, [])
     github.exchanges.clear()
     assert ([step.code for step in split.shards()], github.exchanges) == ([0] * 4, [])
@@ -67,7 +68,7 @@ def test_shards_stay_within_one_budget_over_several_pushes(shop, workflow, githu
     provider.answer = lambda call: Reply("Returns in 30 days", input_tokens=250, output_tokens=40)
     codes = []
     for number in range(4):
-        split = workflow(shop.push(f"Version {number}. " + "Be kind. " * 30), {"budget-tokens": 22_000})
+        split = workflow(shop.push(f"Version {number}. " + "Be kind. " * 30), FOUR | {"budget-tokens": 22_000})
         split.shards()
         codes.append(split.merge().code)
         assert provider.billed_tokens == charged(github).tokens <= 22_000
@@ -75,7 +76,7 @@ def test_shards_stay_within_one_budget_over_several_pushes(shop, workflow, githu
     assert (codes[0], codes[-1]) == (0, 3)
 
 
-@pytest.mark.parametrize("lost", [1, 4])
+@pytest.mark.parametrize("lost", [1, 2])
 def test_a_missing_shard_is_incomplete_and_keeps_its_share(shop, workflow, github, lost):
     split = workflow(shop.push_good(), {"budget-tokens": 100_000})
     split.shards()
@@ -83,7 +84,7 @@ def test_a_missing_shard_is_incomplete_and_keeps_its_share(shop, workflow, githu
 
     merged = split.merge()
 
-    assert (merged.code, charged(github).tokens) == (3, lost * 25_000 + merged.record["spend"]["tokens"])
+    assert (merged.code, charged(github).tokens) == (3, lost * 50_000 + merged.record["spend"]["tokens"])
 
 
 def test_re_running_failed_jobs_cannot_spend_a_lease_twice(shop, workflow, github, provider):
@@ -121,6 +122,12 @@ def test_a_failed_plan_job_fails_the_merge(shop, workflow, github):
     split = workflow(shop.push_bad())
 
     assert (split.plan.code, split.merge().code) == (2, 2)
+
+
+def test_a_plan_job_that_fails_after_writing_its_lease_gives_it_back(shop, workflow, github):
+    github.before_reply = lambda sent: sent.method == "POST" and github.fail("GET", "comments", 503, times=4)
+
+    assert (workflow(shop.push_bad()).plan.code, charged(github).tokens) == (2, 0)
 
 
 def test_a_fork_is_incomplete(shop, workflow, github):
