@@ -181,6 +181,9 @@ class _Builder:
             items.append(self._value(event, depth))
         return items
 
+    def _between(self, first: Any, last: Any) -> str:
+        return self._text[first.end_mark.index : last.end_mark.index]
+
     def _mapping(self, start: Any, depth: int) -> Block:
         block = Block()
         block.positions = []
@@ -189,11 +192,7 @@ class _Builder:
             if type(event) is not ScalarEvent:
                 raise _fault(event, "a key must be plain text", "put quotes around text that starts with `{{`")
             key, value = sys.intern(event.value), self._value(following := self._next(), depth)
-            if (
-                value == ""
-                and start.flow_style
-                and ":" not in self._text[event.end_mark.index : following.end_mark.index]
-            ):
+            if value == "" and start.flow_style and ":" not in self._between(event, following):
                 hint = "inside `{ }`, put quotes around text that holds a comma or starts with `{{`"
                 raise _fault(event, f"`{key}` is read as a key with no value", hint)
             if key == "<<" and event.implicit[0]:
