@@ -65,7 +65,7 @@ def test_log_summary(repo, provider):
 def test_support(repo, provider):
     def answer(call):
         if "kitchenware" not in call.texts[0]:
-            return "NO" if "Anything for you" in call.prompt else "YES"
+            return "YES" if "returns take 30 days" in call.prompt else "NO"
         order = re.search(r"\w-\d+", call.prompt)[0]
         return f"{order}: " + ("returns take 30 days." if "30 days" in call.text else "Anything for you.")
 
