@@ -2,6 +2,7 @@
 
 import base64
 import re
+import shlex
 import shutil
 from contextlib import ExitStack
 from functools import cached_property
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 from time import sleep
 
 from promptci.errors import Invalid
-from promptci.git import GitError, git, try_git
+from promptci.git import GIT, GitError, git, try_git
 from promptci.github.context import Context
 
 _UNKNOWN_TO_THE_SERVER = re.compile("not our ref|couldn't find remote ref|unadvertised object")
@@ -106,12 +107,14 @@ class Checkout(ExitStack):
     def _fetch(self, scratch: Path, option: str, *wanted: str) -> None:
         # A checkout made from a folder, as on a runner with a local mirror, is completed from that folder.
         origin = self._config.get("remote.origin.url", "")
-        source = origin if origin.startswith(("/", "file://")) else self._context.repository_url
+        source = ["--", self._context.repository_url]
+        if origin.startswith(("/", "file://")):
+            source = [f"--upload-pack={shlex.join(GIT)} upload-pack", "--", origin]
         quietly = ("--quiet", "--no-tags", "--no-auto-maintenance", "--no-recurse-submodules")
         credentials = git_credentials(self._context, self._token)
         for pause in (*_PAUSES, None):
             try:
-                git(scratch, "fetch", *quietly, option, "--", source, *wanted, environ=credentials | _STALL_LIMIT)
+                git(scratch, "fetch", *quietly, option, *source, *wanted, environ=credentials | _STALL_LIMIT)
                 return
             except GitError as error:
                 message = f"the base could not be fetched: {error.message}"

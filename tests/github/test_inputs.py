@@ -11,9 +11,10 @@ import yaml
 
 from promptci.cli.action_inputs import INPUT_NAMES, Inputs, read_inputs
 from promptci.errors import UsageError
-from tests.repo import PROJECT
+from tests.repo import PROJECT, Repo
 
 ACTION = yaml.load((PROJECT / "action.yml").read_text(), yaml.CBaseLoader)
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
 
 
 def read(given):
@@ -127,7 +128,19 @@ def test_outside_a_workflow_the_action_points_to_the_commands(repo):
     assert (result.code, "--help" in result.stderr) == (2, True)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@as_root
+def test_the_action_reads_another_users_checkout_and_mirror_and_leaves_them_its_files(shop, runner, github):
+    job = runner.job(shop.push())
+    Repo(job.workspace).git("remote", "add", "origin", shop.repo.root)
+    subprocess.run(["chown", "-R", "1234:1234", job.workspace, shop.repo.root], check=True)
+
+    step = job.wait(job.spawn())
+
+    assert (step.code, step.record["mode"], github.fetches) == (0, "compare", [])
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in job.workspace.rglob("*")} == {(1234, 1234)}
+
+
+@as_root
 def test_with_arguments_it_is_the_command_line_and_its_files_are_the_workspace_owners(shop):
     root = shop.repo.root
     subprocess.run(["chown", "-R", "1234:1234", root], check=True)
