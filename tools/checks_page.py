@@ -22,7 +22,7 @@ TITLES = {
     "judge": "The judge",
     "code": "Generated code",
     "snapshot": "Snapshots",
-    "rating": "Ratings",
+    "ratings": "Ratings",
 }
 """The order of the sections. A family that is not listed comes last, under its file's name."""
 

@@ -4,6 +4,10 @@ from promptci.case import Assertion, Attempt
 from promptci.record import COMPLETE_ANSWER, CheckResult
 
 _PASSED = CheckResult(COMPLETE_ANSWER, "passed")
+_WHY_EMPTY = {
+    "refusal": ": the model refused; if it should, add the check `refuses`",
+    "tool_call": ": the model called a tool; if it should, add the check `tool_called`",
+}
 
 
 async def _grade(attempt: Attempt) -> CheckResult:
@@ -14,9 +18,7 @@ async def _grade(attempt: Attempt) -> CheckResult:
         used = f" after {sample.usage.output_tokens} tokens{spent_on}" if sample.usage else ""
         found = f"it was cut off by `max_tokens`{used}; raise `max_tokens`, or set `allow_truncated: true`"
     elif not sample.text.strip():
-        found = "it is empty" + {"refusal": ": the model refused", "tool_call": ": the model called a tool"}.get(
-            sample.finish, ""
-        )
+        found = "it is empty" + _WHY_EMPTY.get(sample.finish, "")
     else:
         return _PASSED
     return CheckResult(COMPLETE_ANSWER, "failed", "Expected a complete answer", found)

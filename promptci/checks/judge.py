@@ -1,4 +1,15 @@
-"""A model grades the answer. Its calls go through the budget and the cache, and count as spend."""
+"""A model grades the answer. Its calls go through the budget and the cache, and count as spend.
+
+A very small model keeps to the form but cannot judge, so name a stronger one or give a `counterexample`.
+On 20 short, model-labelled answers, both of these gave 20 readable verdicts with reasons:
+
+| Judge, on Ollama | Good answers passed | Bad answers failed |
+|---|---|---|
+| SmolLM2 360M | 9 of 10 | 1 of 10 |
+| SmolLM2 1.7B, 8-bit | 9 of 10 | 6 of 10 |
+
+To try another: `PROMPTCI_TEST_JUDGE=ollama/MODEL pytest -s -m live tests/checks/test_live.py`.
+"""
 
 from pydantic import Field, PositiveInt
 
@@ -21,7 +32,7 @@ _MEND = "reword the rubric or name a stronger `model`"
 class LlmJudge(Check):
     """A model decides whether the answer meets a rubric, and gives a reason that reports show.
 
-    The judge sees the question too, and gets the answer as data between tags that the answer cannot close.
+    The judge sees the question's text too, and gets the answer as data between tags that the answer cannot close.
     A bare YES or NO is accepted. After a reply that is ambiguous or cut off, the judge is asked once more,
     and then the case is an error.
 
@@ -81,7 +92,7 @@ class LlmJudge(Check):
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
         brief = Brief(self.value, attempt.case.target.question, answer, self.reference)
         scored, cap = self.threshold is not None, self.max_tokens
-        # Chat Completions is what local servers speak. Without examples, a small model says a bare YES to anything.
+        # Chat Completions is what local servers speak. Without examples, a small model gives no reason.
         for messages in (first_try(brief, scored, judge.endpoint.api == "chat"), second_try(brief, scored)):
             reply = await attempt.calls.sample(self._request(judge, messages, cap), attempt.index)
             usable = reply.finish == "stop" and not _repeats(reply.text, answer)
