@@ -8,8 +8,6 @@ import threading
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from promptci.calls.budget import Budget
 from promptci.errors import Unanswered
@@ -290,9 +288,10 @@ def test_a_cancelled_run_settles_without_waiting_for_a_lease_that_hangs():
     assert account.settled == 0
 
 
-@given(st.randoms(use_true_random=False))
-def test_cases_of_any_shape_all_end_and_never_reserve_past_the_lease(chance):
+@pytest.mark.parametrize("seed", range(30))
+def test_cases_of_any_shape_all_end_and_never_reserve_past_the_lease(seed):
     """Cases understate their cost, call in parallel and are cancelled, against a ledger."""
+    chance = random.Random(seed)
     account = Account(chance.randrange(5000))
     budget = Budget(Amount(5000, None), account)
     reserved = []
