@@ -2,7 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+
+from msgspec.structs import replace
 
 from promptci.record import CaseResult, ContractResult
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
@@ -80,19 +83,23 @@ class Outline:
         cases = [case for case in self.record.cases if case.cause]
         if starved := sum(case.cause == "budget" for case in cases):
             yield out_of_budget(self.record, starved, self.links is not None)
-        by_reason = defaultdict(list)
-        for case in cases:
-            if case.cause != "budget":
-                by_reason[case.reason.removeprefix("on base: ")].append(case)
-        reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
-        # Where something fails too, that is the news, and it must not be pushed off the screen.
-        most = 1 if self.record.verdict == "fail" else _OPEN_REASONS
-        for reason, stopped in reasons[:most]:
+        for reason, stopped in self._open_reasons.items():
             side = " on base" if all(case.reason != reason for case in stopped) else ""
             who = quoted(stopped[0].name) if len(stopped) == 1 else counted(len(stopped), "case")
             yield f"{who} {'was' if len(stopped) == 1 else 'were'} left undecided{side}: {reason}"
-        if rest := sum(len(stopped) for _, stopped in reasons[most:]):
+        if rest := len(cases) - starved - sum(map(len, self._open_reasons.values())):
             yield f"{counted(rest, 'more case')} stopped for other reasons."
+
+    @cached_property
+    def _open_reasons(self) -> dict[str, list[CaseResult]]:
+        """The commonest reasons besides the budget, which lead the report."""
+        by_reason = defaultdict(list)
+        for case in self.record.cases:
+            if case.cause and case.cause != "budget":
+                by_reason[case.reason.removeprefix("on base: ")].append(case)
+        # Where something fails too, that is the news, and it must not be pushed off the screen.
+        most = 1 if self.record.verdict == "fail" else _OPEN_REASONS
+        return dict(sorted(by_reason.items(), key=lambda item: -len(item[1]))[:most])
 
     def _objections(self) -> Iterator[str]:
         yield from (objection.message for objection in self.record.objections)
@@ -154,6 +161,8 @@ class Outline:
         return Section(cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed")
 
     def _case(self, case: CaseResult) -> Iterator[Block]:
+        if len(self._open_reasons.get(case.reason.removeprefix("on base: "), ())) > 1:
+            case = replace(case, reason="")  # What stopped many cases is said once, at the top.
         yield title(self.record, case, self.view.several_models)
         yield from details(self.record, case)
 

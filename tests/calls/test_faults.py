@@ -65,6 +65,7 @@ def test_a_hopeless_provider_or_model_is_stopped_at_once_with_one_message(repo, 
     (reason,) = reasons(result)
     assert (result.code, len(provider.calls) <= 2, result.record["spend"]["tokens"]) == (3, True, 0)
     assert words in reason
+    assert result.stderr.count(f"HTTP {status}") == 1
 
 
 def test_calls_that_were_in_flight_together_share_one_message(repo, provider):
