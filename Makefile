@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: test demo record-demo lint lock test-live test-install test-newest
+.PHONY: test demo record-demo docs lint lock test-live test-hosted test-install test-newest
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -17,6 +17,12 @@ record-demo: $(READY)
 	rm -f promptci/data/demo/answers.jsonl
 	$(BIN)/promptci demo --record promptci/data/demo/answers.jsonl
 
+# Tests fail while any of these is out of date.
+docs: $(READY)
+	$(BIN)/python tools/checks_page.py > docs/checks.md
+	$(BIN)/python tools/commands_page.py
+	$(BIN)/python -m promptci.suites.editor schemas
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,6 +31,9 @@ lint: $(READY)
 
 test-live: $(READY)
 	$(BIN)/pytest -q -m live
+
+test-hosted: $(READY)
+	$(BIN)/pytest -q -m hosted
 
 test-install: $(READY)
 	$(BIN)/pytest -q -m install

@@ -18,13 +18,15 @@ _OUTSIDE = ("ANTHROPIC_", "OPENAI_", "AZURE_", "AWS_", "GOOGLE_", "GITHUB_", "IN
 
 @pytest.fixture(autouse=True)
 def _isolated(request, monkeypatch):
-    """No test sees the developer's keys or git settings, and none can reach a hosted service."""
+    """No test sees the developer's git settings, and only those marked `hosted` have keys or reach a service."""
+    hosted = ("ANTHROPIC_", "OPENAI_") if request.node.get_closest_marker("hosted") else ()
     for name in list(os.environ):
-        if name.startswith(_OUTSIDE) or name == "CI":
+        if (name.startswith(_OUTSIDE) or name == "CI") and not name.startswith(hosted):
             monkeypatch.delenv(name)
-    names = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GITHUB_API_URL"]
+    names = ["GITHUB_API_URL"] if hosted else ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GITHUB_API_URL"]
     for name in names if request.node.get_closest_marker("live") else [*names, "OLLAMA_HOST"]:
         monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", os.devnull)  # A profile there would count as a key.
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):

@@ -1,4 +1,4 @@
-"""Print docs/checks.md, which is made from the checks' docstrings. Run it with `make docs-checks`."""
+"""Print docs/checks.md, which is made from the checks' docstrings. Run it with `make docs`."""
 # ruff: noqa: E501 (the rows of a Markdown table cannot be wrapped)
 
 import inspect
@@ -27,7 +27,7 @@ TITLES = {
 """The order of the sections. A family that is not listed comes last, under its file's name."""
 
 OPENING = """\
-<!-- Made from the docstrings in promptci/checks/ by `make docs-checks`. Edit those, not this page. -->
+<!-- Made from the docstrings in promptci/checks/ by `make docs`. Edit those, not this page. -->
 # Checks
 
 A check grades one answer. List checks under `assert:`, on a test or on the whole [suite](suites.md).
@@ -62,7 +62,7 @@ Files are named relative to the suite. Editing one marks the cases that use it a
 CLOSING = """\
 ## Adding a check
 
-Subclass `Rule` in any file of `promptci/checks/`, add a test, and run `make docs-checks`. Its fields are its options.
+Subclass `Rule` in any file of `promptci/checks/`, add a test, and run `make docs`. Its fields are its options.
 Both forms, `not_`, validation, the editor schema and this page follow from the class.
 
 ```python

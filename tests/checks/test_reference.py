@@ -14,7 +14,7 @@ from tools.checks_page import page
 
 
 def test_the_page_is_current():
-    assert (PROJECT / "docs/checks.md").read_text(encoding="utf-8") == page(), "run `make docs-checks`"
+    assert (PROJECT / "docs/checks.md").read_text(encoding="utf-8") == page(), "run `make docs`"
 
 
 @pytest.mark.parametrize("name", all_checks())
