@@ -15,8 +15,15 @@ from promptci.cli.job import Job
 from promptci.cli.pinning import models_in_use, retirement_notices, review_models
 from promptci.cli.runner import run_in_foreground
 from promptci.errors import Invalid
-from promptci.evaluation.baseline import BASELINE_FILE, Baseline, Entry, baseline_of, decode_baseline, encode_baseline
-from promptci.evaluation.drift import DriftCheck
+from promptci.evaluation.drift.baseline import (
+    BASELINE_FILE,
+    Baseline,
+    Entry,
+    baseline_of,
+    decode_baseline,
+    encode_baseline,
+)
+from promptci.evaluation.drift.check import DriftCheck
 from promptci.evaluation.pairing import pair_cases
 from promptci.evaluation.plan import Plan
 from promptci.providers.endpoints import resolve_model

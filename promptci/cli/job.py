@@ -1,104 +1,30 @@
 """Wires the layers together for one run. The commands, the action and the Python API all use it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from promptci.calls.budget import Budget
 from promptci.calls.caller import Caller, CallSettings
 from promptci.calls.state import STATE_FOLDER
-from promptci.cli.options import Options
-from promptci.cli.pinning import review_models
-from promptci.cli.repository import find_root
-from promptci.errors import Place, Problem, UsageError
+from promptci.cli.planner import Planner
+from promptci.errors import Problem, UsageError
 from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
-from promptci.evaluation.keyword import case_matcher
-from promptci.evaluation.pairing import Pair, pair_cases
 from promptci.evaluation.plan import Plan, forecast, missing_keys, missing_prices
-from promptci.evaluation.shards import share_of, take_shard
+from promptci.evaluation.shards import share_of
 from promptci.evaluation.verdict import conclude
 from promptci.ledger import DEFAULT_BUDGET_TOKENS, Amount, Ledger
-from promptci.providers.endpoints import built_in_endpoints
 from promptci.providers.prices import Prices
-from promptci.record import BudgetUse, Mode, Record, Revision
-from promptci.redaction import Redactor
-from promptci.suites.config import Config, load_config
-from promptci.suites.discovery import discover, is_under
-from promptci.suites.moves import find_moves
-from promptci.suites.project import Project, load_project
-from promptci.suites.suite import Overrides
-from promptci.suites.trees import CommitTree, FolderTree
-from promptci.targets.workspace import Workspace, slots_for_programs
-from promptci.tree import Tree
-
-_SUITE_HINT = "a suite is a file named *.promptci.yaml; `promptci init` writes one"
+from promptci.record import BudgetUse, Record
 
 
-class Job(ExitStack):
-    """Plan first, then preview or execute. Leaving the `with` block ends all that it started."""
-
-    def __init__(self, options: Options, environ: Mapping[str, str]) -> None:
-        super().__init__()
-        self.options = options
-        self.environ = environ
-        self.root, self.selection = find_root(options)
-        self.tree = FolderTree(self.root)
-        self.redactor = Redactor(environ)
-        self.config = self._load_config(self.tree)
-        self._program_slots = slots_for_programs(options.concurrency)
-        self._terms = self.config
-        """Whose budget and prices hold: the base's in a comparison, so that a change cannot raise its own."""
-
-    def plan_head(self, mode: Mode = "run") -> Plan:
-        """The working tree alone."""
-        paths = discover(self.tree, self.selection)
-        self._require_suites(paths)
-        head = self.load_head(paths)
-        return self._plan(mode, head, [Pair(None, case) for case in head.cases])
-
-    def plan_compare(self, base: Revision, head_name: Revision, git_folder: Path | None = None) -> Plan:
-        assert base.commit is not None
-        tree = self.enter_context(closing(CommitTree(self.root, base.commit, git_folder)))
-        head_paths, base_paths = discover(self.tree, self.selection), discover(tree, self.selection)
-        self._require_suites([*head_paths, *base_paths])
-        lost = [path for path in base_paths if path not in head_paths and path in self.tree.paths]
-        head = self.load_head(head_paths, [_no_longer_a_suite(path) for path in lost])
-
-        new = [path for path in head_paths if path not in tree.paths]
-        # A new suite may have moved here from outside the selection.
-        anywhere = discover(tree, ()) if new and self.selection else base_paths
-        gone = [path for path in anywhere if path not in self.tree.paths]
-        moves = find_moves(tree, gone, self.tree, new)
-        base_paths += [path for path in moves.values() if path not in base_paths]
-        before, notices = self._load_base(tree, base_paths, head)
-
-        pairs = pair_cases(before.cases, head.cases, moves)
-        surviving = {pair.base.suite for pair in pairs if pair.base and pair.head}.union(head_paths, moves.values())
-        plan = self._plan("compare", head, pairs)
-        return replace(
-            plan,
-            base=base,
-            head=head_name,
-            run_unchanged=self.options.scope == "all",
-            removed_suites=tuple(path for path in base_paths if path not in surviving),
-            notices=(*plan.notices, *notices),
-        )
-
-    def load_head(self, paths: Sequence[str], problems: Sequence[Problem] = (), model: str | None = None) -> Project:
-        """Raises `UsageError` with every problem in every suite."""
-        overrides = Overrides(model or self.options.model, self.options.update_snapshots)
-        project = load_project(paths, self._workspace(self.tree, self.config), self.config, overrides)
-        if problems := [*problems, *(problem for found in project.problems.values() for problem in found)]:
-            raise UsageError(*problems)
-        return project
+class Job(Planner):
+    """Plan first, then preview or execute."""
 
     @property
     def budget_limit(self) -> Amount:
-        tokens = (self.options.budget_tokens, self._terms.budget_tokens, DEFAULT_BUDGET_TOKENS)
-        usd = self._terms.budget_usd if self.options.budget_usd is None else self.options.budget_usd
+        tokens = (self.options.budget_tokens, self.terms.budget_tokens, DEFAULT_BUDGET_TOKENS)
+        usd = self.terms.budget_usd if self.options.budget_usd is None else self.options.budget_usd
         limit = Amount(next(limit for limit in tokens if limit is not None), usd)
         return share_of(limit, self.options.shard[1]) if self.options.shard else limit
 
@@ -117,7 +43,7 @@ class Job(ExitStack):
             replay=options.replay,
         )
         # A model that the base has no price for is priced by the head.
-        prices = Prices(self.config.prices | self._terms.prices)
+        prices = Prices(self.config.prices | self.terms.prices)
         caller = Caller(settings, self.environ, prices, Budget(self.budget_limit, ledger), self.redactor)
         return self.enter_context(closing(caller))
 
@@ -169,74 +95,3 @@ class Job(ExitStack):
 
     def finish(self, record: Record) -> Record:
         return self.redactor.data(conclude(record, self.options.max_cost_increase))
-
-    def _load_config(self, tree: Tree) -> Config:
-        config = load_config(tree, self.environ)
-        for endpoint in config.endpoints.values():
-            self.redactor.add_endpoint(endpoint)
-        return config
-
-    def _workspace(self, tree: Tree, config: Config) -> Workspace:
-        pinned = self.options.require_pinned and tree is self.tree
-        workspace = Workspace(
-            tree,
-            self.environ,
-            self.options.timeout,
-            endpoints=config.endpoints,
-            require_pinned=pinned,
-            program_slots=self._program_slots,
-        )
-        return self.enter_context(closing(workspace))
-
-    def _load_base(self, tree: Tree, paths: Sequence[str], head: Project) -> tuple[Project, list[str]]:
-        """A broken base must not stop the change that mends it, so its problems are only notices."""
-        notices = []
-        try:
-            self._terms = self._load_config(tree)
-        except UsageError as error:
-            self._terms = Config(endpoints=built_in_endpoints(self.environ))
-            notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
-        workspace = self._workspace(tree, self._terms)
-        project = load_project(paths, workspace, self._terms, Overrides(self.options.model), head)
-        notices += [
-            f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
-            for path, problems in project.problems.items()
-            if path in self.tree.paths
-        ]
-        return project, notices
-
-    def _require_suites(self, found: Sequence[str]) -> None:
-        if empty := [path for path in self.selection if not any(is_under(suite, path) for suite in found)]:
-            raise UsageError(*(self._nothing_at(path) for path in empty))
-        if not found:
-            raise UsageError(Problem("no suites were found", _SUITE_HINT))
-
-    def _nothing_at(self, path: str) -> Problem:
-        if not (self.root / path).exists():
-            return Problem(f"there is no `{path}`", "check the path")
-        if (self.root / path).is_file():
-            return Problem(f"`{path}` is ignored by git", "a suite has to be a file that can be committed")
-        return Problem(f"no suites were found in `{path}`", _SUITE_HINT)
-
-    def _plan(self, mode: Mode, head: Project, pairs: list[Pair]) -> Plan:
-        if self.options.keyword is not None:
-            matches = case_matcher(self.options.keyword)
-            pairs = [pair for pair in pairs if matches(pair.case)]
-            if not pairs:
-                hint = "it is matched against each case's suite path, name and model"
-                raise UsageError(Problem(f"-k `{self.options.keyword}` selects no case", hint))
-        suites = head.suites.values()
-        retirements = review_models(head.cases, self.tree, self.options.require_pinned)
-        plan = Plan(
-            mode=mode,
-            pairs=pairs,
-            suites=tuple(head.suites),
-            contracts=tuple(contract for suite in suites for contract in suite.contracts),
-            notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
-        )
-        return take_shard(plan, *self.options.shard) if self.options.shard else plan
-
-
-def _no_longer_a_suite(path: str) -> Problem:
-    hint = "restore its prompt and its `tests`, or delete the file"
-    return Problem("this file was a suite on base, and is no longer recognised as one", hint, Place(path, 1, 1))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from promptci.evaluation.drift import alarm_id
+from promptci.evaluation.drift.check import alarm_id
 from promptci.github.context import Context
 from promptci.github.drift_store import fetch_command
 from promptci.record import Record

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from promptci.errors import Invalid
-from promptci.evaluation.baseline import BASELINE_FILE
+from promptci.evaluation.drift.baseline import BASELINE_FILE
 from promptci.git import GitError, git
 from promptci.github.checkout import git_credentials
 from promptci.github.context import Context

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from promptci.cli.action_inputs import INPUT_NAMES, Inputs, read_inputs
+from promptci.cli.action.inputs import INPUT_NAMES, Inputs, read_inputs
 from promptci.errors import UsageError
 from tests.repo import PROJECT, Repo
 

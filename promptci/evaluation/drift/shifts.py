@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from promptci.evaluation.baseline import Entry, Spread
+from promptci.evaluation.drift.baseline import Entry, Spread
 from promptci.sample import Sample
 
 _DEVIATIONS = 3

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from promptci.cli.action_inputs import RESULTS, Inputs
+from promptci.cli.action.inputs import RESULTS, Inputs
 from promptci.cli.options import Outputs
 from promptci.cli.output import deliver, write_file
 from promptci.errors import Invalid

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.cli.action_inputs import ShardJob
-from promptci.cli.action_review import (
+from promptci.cli.action.inputs import ShardJob
+from promptci.cli.action.review import (
     execute,
     open_ledger,
     planned,
@@ -21,7 +21,7 @@ from promptci.cli.action_review import (
     with_failures_blocking,
     with_pull_budget,
 )
-from promptci.cli.action_step import Step
+from promptci.cli.action.step import Step
 from promptci.cli.options import Outputs
 from promptci.cli.output import deliver
 from promptci.errors import Invalid, Unanswered

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from promptci.calls.caller import Caller
 from promptci.case import Case
 from promptci.digest import digest
-from promptci.evaluation.baseline import FAILED, PASSED, CheckHistory, Entry, Key
-from promptci.evaluation.drift_shifts import Observed, clear_shifts, measures_of, moved_models, served_models
-from promptci.evaluation.drift_trials import Recording, ThenAndNow, Watching, baseline_depth, shuffled
+from promptci.evaluation.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
+from promptci.evaluation.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
+from promptci.evaluation.drift.trials import Recording, ThenAndNow, Watching, baseline_depth, shuffled
 from promptci.evaluation.grading import take_look
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan

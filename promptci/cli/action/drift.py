@@ -11,8 +11,8 @@ from promptci.cli.drift import Outcome, baseline_path, check_drift, plan_drift, 
 from promptci.cli.job import Job
 from promptci.digest import digest
 from promptci.errors import Invalid
-from promptci.evaluation.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
-from promptci.evaluation.drift import alarm_id, match_entries
+from promptci.evaluation.drift.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
+from promptci.evaluation.drift.check import alarm_id, match_entries
 from promptci.evaluation.plan import Plan
 from promptci.git import GitError
 from promptci.github.client import GitHub, GitHubError

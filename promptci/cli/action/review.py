@@ -7,7 +7,7 @@ from dataclasses import replace as replace_options
 
 from msgspec.structs import replace
 
-from promptci.cli.action_step import PERMISSIONS, Step
+from promptci.cli.action.step import PERMISSIONS, Step
 from promptci.cli.job import Job
 from promptci.cli.options import Options
 from promptci.cli.runner import run_in_foreground

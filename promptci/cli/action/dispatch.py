@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from promptci.cli.action_inputs import read_inputs
-from promptci.cli.action_review import review
-from promptci.cli.action_step import REPORT_LIMIT, SUMMARY_LIMIT, Step, has_news
+from promptci.cli.action.inputs import read_inputs
+from promptci.cli.action.review import review
+from promptci.cli.action.step import REPORT_LIMIT, SUMMARY_LIMIT, Step, has_news
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_USAGE, show_problems
 from promptci.errors import Invalid, Problem, UsageError
@@ -50,7 +50,7 @@ def _dispatch(step: Step) -> int:
         raise Invalid(f"`accept-drift` and `candidate` do nothing with `mode: {inputs.mode}`", "use `mode: drift`")
     drifts = inputs.mode == "drift" or asks_for_drift or (inputs.mode == "auto" and context.event_name == "schedule")
     if inputs.shard:
-        from promptci.cli.action_shards import run_shard_job
+        from promptci.cli.action.shards import run_shard_job
 
         if drifts or inputs.mode in ("check", "comment"):
             raise Invalid("only `compare` and `run` can be split into shards", "remove `shard`, or set `mode`")
@@ -61,7 +61,7 @@ def _dispatch(step: Step) -> int:
 
 
 def _drift(step: Step) -> int:
-    from promptci.cli.drift_action import drift_in_action
+    from promptci.cli.action.drift import drift_in_action
 
     inputs, step.comment = step.inputs, None
     with Job(inputs.options(step.context.workspace), step.environ) as job:

@@ -1,0 +1,1 @@
+"""Today's answers against a stored baseline."""
