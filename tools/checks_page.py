@@ -27,7 +27,7 @@ TITLES = {
 """The order of the sections. A family that is not listed comes last, under its file's name."""
 
 OPENING = """\
-<!-- Made from the docstrings in promptci/checks/ by `make docs`. Edit those, not this page. -->
+<!-- Made from the docstrings in promptci/checks/families/ by `make docs`. Edit those, not this page. -->
 # Checks
 
 A check grades one answer. List checks under `assert:`, on a test or on the whole [suite](suites.md).
@@ -62,7 +62,7 @@ Files are named relative to the suite. Editing one marks the cases that use it a
 CLOSING = """\
 ## Adding a check
 
-Subclass `Rule` in any file of `promptci/checks/`, add a test, and run `make docs`. Its fields are its options.
+Subclass `Rule` in any file of `promptci/checks/families/`, add a test, and run `make docs`. Its fields are its options.
 Both forms, `not_`, validation, the editor schema and this page follow from the class.
 
 ```python
@@ -82,7 +82,7 @@ class MaxExclamations(Rule):
 ```
 
 A check that reads files, runs the user's code or calls a model subclasses `Check` and declares those in `prepare`,
-so that change detection and the budget cover them. `promptci/checks/similar.py` is a short example.
+so that change detection and the budget cover them. `promptci/checks/families/similar.py` is a short example.
 """
 
 

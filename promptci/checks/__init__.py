@@ -1,1 +1,1 @@
-"""Ways to grade an answer: one registry, one family a file."""
+"""Ways to grade an answer. The checks are in `families/`; the other folders hold what they need."""

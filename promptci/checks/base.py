@@ -1,4 +1,4 @@
-"""What a check is. Subclass `Check` or `Rule` in any module of this folder, and it is registered."""
+"""What a check is. Subclass `Check` or `Rule` in any module of `families/`, and it is registered."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field

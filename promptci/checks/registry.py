@@ -5,12 +5,12 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from promptci.case import Assertion, Attempt
+from promptci.checks import families
 from promptci.checks.base import CHECKS, Check, Grade, Setup
 from promptci.checks.excerpts import around, as_json, shorten
 from promptci.digest import digest
@@ -24,10 +24,8 @@ _MOST_USED = ("text", "length", "pattern", "json_shape", "judge")
 
 def _import_families() -> Iterator[None]:
     """One at a time, so that a run seldom pays for the checks that it does not use."""
-    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    # A module that starts with `_` holds no check, and may import a heavy library at its top.
-    for name in (*_MOST_USED, *(name for name in modules if not name.startswith("_"))):
-        importlib.import_module(f"promptci.checks.{name}")
+    for name in (*_MOST_USED, *(module.name for module in pkgutil.iter_modules(families.__path__))):
+        importlib.import_module(f"{families.__name__}.{name}")
         yield
 
 

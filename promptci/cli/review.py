@@ -9,8 +9,8 @@ import click
 
 from promptci.calls.caller import Caller
 from promptci.case import Case
-from promptci.checks.ratings_file import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
-from promptci.checks.snapshot_files import writable
+from promptci.checks.stored.paths import writable
+from promptci.checks.stored.ratings import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_CODES
 from promptci.errors import Invalid, Unanswered, UsageError

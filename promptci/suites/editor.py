@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from promptci.checks.base import Check
-from promptci.checks.contracts import Contract
+from promptci.checks.contracts.contract import Contract
 from promptci.checks.registry import all_checks
 from promptci.suites.config import ConfigFile
 from promptci.suites.schema import ROLES, MessageEntry, SuiteFile, TestEntry, ToolEntry

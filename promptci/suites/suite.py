@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from promptci.case import Case
 from promptci.checks.base import Setup
-from promptci.checks.contracts import check_contract
+from promptci.checks.contracts.contract import check_contract
 from promptci.errors import Invalid, UsageError
 from promptci.record import ContractResult
 from promptci.suites.assertions import Assertions

@@ -4,7 +4,7 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.checks.json_text import NotJson, read_json
+from promptci.checks.json.reading import NotJson, read_json
 from tests.checks.table import SUITE, assert_graded, assert_refused, write_suite
 
 FENCED = '```json\n{"a": 1}\n```'

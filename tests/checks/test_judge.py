@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.checks.judge_prompt import FRAME_TOKENS, SYSTEM, Brief, first_try
-from promptci.checks.judge_reply import read_verdict
+from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try
+from promptci.checks.judging.reply import read_verdict
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.translate import build_request
 from promptci.request import Prompt

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.fakes.checkout import Runner
 from tests.fakes.github import FakeGitHub
+from tests.fakes.runner import Runner
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import re
 import pytest
 from junitparser import JUnitXml
 
-from tests.fakes.checkout import WORKFLOW
 from tests.fakes.github import BOT, TOKEN
+from tests.fakes.runner import WORKFLOW
 
 
 def test_a_bad_push_is_reported_and_its_fix_edits_the_comment(shop, runner, github, provider):

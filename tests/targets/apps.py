@@ -1,10 +1,11 @@
-"""Small applications for the tests. They use no SDK, so that they start quickly."""
+"""Small applications for the tests. All but one use no SDK, so that they start quickly."""
 
 import sys
 import textwrap
 
 CLIENT = """
 import json, os, socket, sys
+
 
 def post(path, body, key=None, headers=""):
     host, port = os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://").split(":")
@@ -19,6 +20,20 @@ def ask(text, model="claude-haiku-5-5", **settings):
     return post("/v1/messages", body)["content"][0]["text"]
 
 VARS = json.load(sys.stdin)
+"""
+
+STREAMING_APP = """
+    import os, anthropic, openai
+    from policy import TEXT
+
+    model, turns = os.environ["APP_MODEL"], [{"role": "user", "content": f"Say this again: {TEXT}"}]
+    with anthropic.Anthropic().messages.stream(model=model, max_tokens=20, messages=turns) as stream:
+        print("".join(stream.text_stream))
+    client = openai.OpenAI()
+    with client.responses.stream(model=model, max_output_tokens=20, input=turns) as stream:
+        print("".join(event.delta for event in stream if event.type == "response.output_text.delta"))
+    chunks = client.chat.completions.create(model=model, max_completion_tokens=20, messages=turns, stream=True)
+    print("".join(chunk.choices[0].delta.content or "" for chunk in chunks))
 """
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from promptci.checks.contracts_schema import UnreadableType, schema_values
+from promptci.checks.contracts.schema_types import UnreadableType, schema_values
 from promptci.checks.excerpts import listed
 from promptci.errors import Invalid, suggest
 from promptci.record import ContractResult
@@ -50,7 +50,7 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
 
     try:
         if reference["kind"].startswith("py"):
-            from promptci.checks.contracts_python import python_values
+            from promptci.checks.contracts.python_types import python_values
 
             allowed = python_values(tree, type_path, reference["name"].strip())
         else:

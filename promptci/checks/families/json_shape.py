@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
 from promptci.checks.excerpts import as_json, quoted, shorten
-from promptci.checks.json_text import NotJson, read_json
-from promptci.checks.json_values import Spellings, enum_values, same_json, texts_in
-from promptci.checks.text import Phrase
+from promptci.checks.families.text import Phrase
+from promptci.checks.json.reading import NotJson, read_json
+from promptci.checks.json.values import Spellings, enum_values, same_json, texts_in
 from promptci.errors import Invalid, Unanswered
 from promptci.sample import Sample
 from promptci.targets.worker import CodeRaised, Function
@@ -101,7 +101,7 @@ class JsonSchema(_InspectsJson):
         return f"match the schema in {quoted(self.value)}" if isinstance(self.value, str) else "match the schema"
 
     def prepare(self, setup: Setup) -> Grade:
-        from promptci.checks._schema import Schema
+        from promptci.checks.json.schema import Schema
 
         schema = Schema(self.value, setup)
         spellings = Spellings(enum_values(schema.documents)) if self.ignore_enum_whitespace else None
@@ -185,7 +185,7 @@ class JsonPath(_InspectsJson):
         return " ".join(["have", quoted(self.value), *wanted])
 
     def prepare(self, setup: Setup) -> Grade:
-        from promptci.checks._path import compile_path
+        from promptci.checks.json.path import compile_path
 
         path = compile_path(self.value)
         if self.equals is not UNSET and self.contains is not UNSET:

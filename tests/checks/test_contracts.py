@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from promptci.checks.contracts import check_contract
+from promptci.checks.contracts.contract import check_contract
 from promptci.errors import Invalid
 from promptci.suites.trees import FolderTree
 

@@ -8,7 +8,7 @@ On 20 short, model-labelled answers, both of these gave 20 readable verdicts wit
 | SmolLM2 360M | 9 of 10 | 1 of 10 |
 | SmolLM2 1.7B, 8-bit | 9 of 10 | 6 of 10 |
 
-To try another: `PROMPTCI_TEST_JUDGE=ollama/MODEL pytest -s -m live tests/checks/test_live.py`.
+To try another: `PROMPTCI_TEST_JUDGE=ollama/MODEL pytest -s -m live tests/live/test_judge.py`.
 """
 
 from pydantic import Field, PositiveInt
@@ -16,9 +16,9 @@ from pydantic import Field, PositiveInt
 from promptci.case import Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
-from promptci.checks.judge_prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
-from promptci.checks.judge_reply import Verdict, read_verdict
-from promptci.checks.text import Phrase
+from promptci.checks.families.text import Phrase
+from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
+from promptci.checks.judging.reply import Verdict, read_verdict
 from promptci.errors import Invalid, Unanswered
 from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request

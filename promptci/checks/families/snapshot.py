@@ -15,8 +15,8 @@ from pydantic import BeforeValidator, Field
 
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
-from promptci.checks.json_text import NotJson, read_json
-from promptci.checks.snapshot_files import default_snapshot, for_model, is_absent, writable
+from promptci.checks.json.reading import NotJson, read_json
+from promptci.checks.stored.paths import default_snapshot, for_model, is_absent, writable
 from promptci.errors import Invalid, Unanswered
 from promptci.record import COMPLETE_ANSWER
 from promptci.targets.workspace import Workspace

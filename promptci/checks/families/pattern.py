@@ -5,7 +5,7 @@ from functools import lru_cache
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import Span, quoted
-from promptci.checks.text import Phrase
+from promptci.checks.families.text import Phrase
 from promptci.errors import Invalid, Unanswered
 
 _SECONDS = 1.0

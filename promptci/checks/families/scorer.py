@@ -6,7 +6,7 @@ from typing import Any
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import as_json, quoted, shorten
-from promptci.checks.text import Phrase
+from promptci.checks.families.text import Phrase
 from promptci.errors import Unanswered
 from promptci.targets.worker import CodeRaised
 

@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, NonNegativeFloat
 
 from promptci.checks.base import Finding, Grade, Rule, Setup
 from promptci.checks.excerpts import as_json, counted, listed, quoted
-from promptci.checks.json_text import NotJson, read_json
-from promptci.checks.json_values import same_json
-from promptci.checks.length import Count
-from promptci.checks.text import Phrase
+from promptci.checks.families.length import Count
+from promptci.checks.families.text import Phrase
+from promptci.checks.json.reading import NotJson, read_json
+from promptci.checks.json.values import same_json
 from promptci.errors import Invalid, Unanswered
 from promptci.request import ToolCall
 from promptci.sample import Sample

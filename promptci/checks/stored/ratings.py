@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from promptci.case import Target
-from promptci.checks.snapshot_files import is_absent, suite_stem
+from promptci.checks.stored.paths import is_absent, suite_stem
 from promptci.digest import digest
 from promptci.errors import Invalid
 from promptci.request import Model

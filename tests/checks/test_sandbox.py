@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.artifacts.test_code import ADD, run
+from tests.checks.test_code import ADD, run
 
 pytestmark = pytest.mark.sandbox
 

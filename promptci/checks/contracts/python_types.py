@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from promptci.checks.contracts_schema import UnreadableType
+from promptci.checks.contracts.schema_types import UnreadableType
 from promptci.errors import Invalid, suggest
 from promptci.tree import Tree, read_text
 from promptci.values import as_typed

@@ -18,7 +18,7 @@ from msgspec import Struct
 from promptci.case import Calls
 from promptci.errors import Invalid, Unanswered
 
-_WORKER = Path(__file__).with_name("sandbox_programs") / "worker.py"
+_WORKER = Path(__file__).with_name("inside") / "worker.py"
 _START_SECONDS = 60
 _GRACE_SECONDS = 10
 _MAX_REPORT_BYTES = 16 << 20

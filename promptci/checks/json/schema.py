@@ -19,8 +19,8 @@ from referencing.jsonschema import specification_with
 
 from promptci.checks.base import Setup
 from promptci.checks.excerpts import as_json, quoted, shorten
-from promptci.checks.json_text import NotJson, read_json
-from promptci.checks.pattern import compile_pattern
+from promptci.checks.families.pattern import compile_pattern
+from promptci.checks.json.reading import NotJson, read_json
 from promptci.errors import Invalid, Unanswered
 from promptci.tree import beside
 from promptci.values import read_scalar, typed

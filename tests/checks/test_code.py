@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.checks.code import PythonSyntax
-from promptci.checks.code_extraction import extract_code
+from promptci.checks.families.code import PythonSyntax
+from promptci.checks.python.extraction import extract_code
 from promptci.sample import Sample
 
 ADD = "def add(a, b):\n    return a + b"

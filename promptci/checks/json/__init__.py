@@ -1,0 +1,1 @@
+"""What the JSON checks share: strict reading, comparing, paths and schemas."""

@@ -1,0 +1,1 @@
+"""Find the Python in an answer, and run it in a sandbox."""

@@ -1,0 +1,1 @@
+"""The files that promptci writes for users to commit: snapshots and ratings."""
