@@ -1,3 +1,3 @@
-from promptci.cli.main import main
+from promptci.cli.main import start
 
-main(prog_name="promptci")
+start()

@@ -1,5 +1,6 @@
 """The `promptci` command."""
 
+import gc
 import importlib
 import pkgutil
 from pathlib import Path
@@ -51,3 +52,13 @@ def main() -> None:
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 incomplete.
     """
+
+
+def start(arguments: list[str] | None = None) -> None:
+    """`main`, for a process that does nothing else."""
+    # Nearly all that a run allocates lasts until its end, so frequent collections would find little.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        main(arguments, prog_name="promptci")
+    finally:
+        gc.freeze()  # Or the exiting interpreter would walk it all once more.

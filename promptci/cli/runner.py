@@ -48,13 +48,17 @@ def load_dotenv(folder: Path) -> None:
 def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]], show_progress: bool = True) -> T:
     """SIGINT and SIGTERM set the event, so that the work can settle up and report what it has."""
 
-    async def main() -> T:
+    # Not the task's own result: `asyncio.run` takes the repr of that, which is slow for a large record.
+    results: list[T] = []
+
+    async def main() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         display = _progress_display() if show_progress else nullcontext(lambda done, total: None)
         with _on_signals(lambda: loop.call_soon_threadsafe(stop.set)), display as progress:
-            return await work(stop, progress)
+            results.append(await work(stop, progress))
 
-    return asyncio.run(main())
+    asyncio.run(main())
+    return results[0]
 
 
 @contextmanager

@@ -37,17 +37,22 @@ def _signs_in(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
     return any(Path(profiles, name).is_file() for name in ("active_config", "configs/default.json") if profiles)
 
 
-def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> Any:
-    """Raises `Unanswered` if the SDK cannot be set up."""
-    key = _value(environ, endpoint.key_variable or "") or None
+def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> tuple[Any, Any]:
+    """The SDK's client, and the HTTP client inside it. Raises `Unanswered` if the SDK cannot be set up."""
     sdk = import_module("anthropic" if endpoint.api == "messages" else "openai")
+    http_client = sdk.DefaultAioHttpClient()
+    return _sdk_client(sdk, http_client, endpoint, environ, timeout), http_client
+
+
+def _sdk_client(sdk: Any, http_client: Any, endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> Any:
+    key = _value(environ, endpoint.key_variable or "") or None
     if endpoint.client in _EXTRAS and key is None:
         _require_extra(endpoint)
     settings: dict[str, Any] = {
         "max_retries": 0,  # The SDKs' own retries would be billed without a reservation.
         "timeout": timeout,
         "default_headers": _headers(endpoint, environ, sdk.omit),
-        "http_client": sdk.DefaultAioHttpClient(),
+        "http_client": http_client,
         **dict(endpoint.options),
     }
     try:

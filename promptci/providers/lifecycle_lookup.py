@@ -24,7 +24,8 @@ async def _look_up(model: Model, environ: Mapping[str, str]) -> Lifecycle:
     if endpoint.client not in ("anthropic", "openai") or not endpoint.key_variable or missing_key(endpoint, environ):
         return known
     try:
-        async with open_client(endpoint, environ, _TIMEOUT) as client, asyncio.timeout(_TIMEOUT):
+        client, _ = open_client(endpoint, environ, _TIMEOUT)
+        async with client, asyncio.timeout(_TIMEOUT):
             reply = await client.models.retrieve(model.name)
         return (_from_anthropic if endpoint.client == "anthropic" else _from_openai)(model, reply, known)
     except Exception:  # A refusal, an outage, or a gateway with a reply of its own.

@@ -37,7 +37,7 @@ class Transport:
         self._endpoint = endpoint
         self._timeout = timeout
         try:
-            self._client = open_client(endpoint, environ, timeout)
+            self._client, self._http_client = open_client(endpoint, environ, timeout)
         except Unanswered as problem:
             raise AttemptFailed(problem.cause, problem.message, stops="provider") from None
         except Exception as error:
@@ -89,7 +89,7 @@ class Transport:
         if api in self._reusable:
             url, headers = self._envelopes[api]
             built = self._http.Request("POST", url, headers=headers, content=encode_body(request.body))
-            return await self._client._client.send(built, follow_redirects=False)
+            return await self._http_client.send(built, follow_redirects=False)
         # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
         response = await self._client.post(
             _PATHS[api], body=request.body, cast_to=self._http.Response, options=_OPTIONS

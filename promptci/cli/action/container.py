@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from promptci.cli.main import main
+from promptci.cli import main
 
 _CLOCK_MARGIN_SECONDS = 2
 
@@ -14,7 +14,7 @@ _CLOCK_MARGIN_SECONDS = 2
 def start(arguments: Sequence[str]) -> None:
     """The action with no arguments, and the command line with them."""
     with files_handed_back(Path(os.environ.get("GITHUB_WORKSPACE", "."))):
-        main(list(arguments) or ["github"], prog_name="promptci")
+        main.start(list(arguments) or ["github"])
 
 
 @contextmanager
