@@ -8,54 +8,48 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from promptci.request import Endpoint
+from promptci.secret_names import SHORTEST_SECRET, is_secret
 
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
-SHORTEST_SECRET = 12
-"""Shorter values are placeholders such as `ollama`, and removing them would corrupt answers."""
 PIECE = 16
 """A key that was cut short is still known by this many of its characters."""
 
-_SECRET_NAME = re.compile(
-    r"(^|[_-])(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|AUTH|AUTHORIZATION|COOKIE|SIG)$", re.IGNORECASE
-)
 _URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:|(?=[^/@:\s]{20,}@))([^/\s]+)@")
 """A password, or a user name so long that it is a token."""
-_URL_FIELD = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_FIELD = re.compile(r"(?:^|[?&;] ?)([\w-]+)=([^&#;\s]+)")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_LONG_PART = re.compile(r"[\w+/=-]{24,}", re.ASCII)
 _KEY_SHAPED = re.compile(r"\w[\w.+/=~:-]+", re.ASCII)
 _encode = msgspec.json.Encoder(enc_hook=str).encode
-
-
-def is_secret_name(variable: str) -> bool:
-    return _SECRET_NAME.search(variable) is not None and not variable.endswith(("COMMENT-KEY", "COMMENT_KEY"))
 
 
 class Redactor:
     """Knows the secrets in the environment: by their variables' names, and inside URLs and custom headers."""
 
-    def __init__(self, environ: Mapping[str, str], key_variables: Iterable[str] = ()) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._secrets: list[str] = []
         self._pieces: list[tuple[str, str, int]] = []
         """A piece of a key, the key, and where the piece starts in it."""
         self._signs: set[bytes] = set()
         """JSON that holds none of these needs no cleaning."""
-        named = set(key_variables)
         for name, value in environ.items():
-            if name in named or is_secret_name(name):
+            if is_secret(name, value):
                 self._add(value)
+                self._add_parts(value)
             elif name.endswith("_CUSTOM_HEADERS"):
                 self._add_headers(line.partition(":")[::2] for line in value.splitlines())
-            elif "://" in value:
-                self._add_url(value)
+            if "://" in value or ";" in value:
+                self._add_address(value)
 
     def add_endpoint(self, endpoint: Endpoint) -> None:
         """Learn the secrets that are sent to a provider, whatever their variables are called."""
         for variable in endpoint.secret_variables:
             self._add(self._environ.get(variable, ""))
         self._add_headers(endpoint.headers)
-        self._add_url(endpoint.base_url or "")
+        self._add_address(endpoint.base_url or "")
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -83,12 +77,19 @@ class Redactor:
 
     def _add_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         for name, value in headers:
-            if is_secret_name(name.strip()) and "${" not in value:
+            if is_secret(name, value) and "${" not in value:
                 self._add(value.strip().rpartition(" ")[2])  # Without `Bearer`.
 
-    def _add_url(self, url: str) -> None:
-        fields = [value for name, value in _URL_FIELD.findall(url) if is_secret_name(name)]
-        for value in (*_URL_CREDENTIALS.findall(url), *fields):
+    def _add_parts(self, value: str) -> None:
+        """A list of keys, a PEM block or a JSON document is seldom printed just as it was set."""
+        for part in _LONG_PART.findall(value.replace("\\n", "\n")):
+            if is_secret("KEY", part):
+                self._add(part)
+
+    def _add_address(self, address: str) -> None:
+        """A URL, or a connection string such as `Server=db;Password=...`."""
+        fields = [value for name, value in _FIELD.findall(address) if is_secret(_BETWEEN_WORDS.sub("_", name), value)]
+        for value in (*_URL_CREDENTIALS.findall(address), *fields):
             self._add(value)
             self._add(unquote(value))
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from promptci.redaction import SHORTEST_SECRET, is_secret_name
 from promptci.request import Endpoint
+from promptci.secret_names import SHORTEST_SECRET, is_secret
 
 _OUR_KEYS = re.compile(r"ANTHROPIC_|OPENAI_|AZURE_OPENAI_|GITHUB_|GH_|INPUT_|ACTIONS_")
 _CLOUD_KEYS = {"bedrock": "AWS_", "vertex": "GOOGLE_"}
@@ -17,7 +17,7 @@ _NEVER = re.compile(
 def keyless(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """For scorers and prompt functions: no secret of any kind."""
     named = {name for endpoint in endpoints for name in endpoint.secret_variables}
-    return _without(environ, lambda name: name in named or _holds_secret(name))
+    return _without(environ, lambda name: name in named or is_secret(name, environ[name]))
 
 
 def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
@@ -27,13 +27,10 @@ def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) 
     clouds = tuple(_CLOUD_KEYS[endpoint.client] for endpoint in endpoints if endpoint.client in _CLOUD_KEYS)
 
     def is_ours(name: str) -> bool:
-        return name in named or (_holds_secret(name) and (bool(_OUR_KEYS.match(name)) or name.startswith(clouds)))
+        for_us = bool(_OUR_KEYS.match(name)) or name.startswith(clouds)
+        return name in named or (for_us and is_secret(name, environ[name]))
 
     return _without(environ, is_ours)
-
-
-def _holds_secret(name: str) -> bool:
-    return is_secret_name(name) or name == "AWS_BEARER_TOKEN_BEDROCK"
 
 
 def _without(environ: Mapping[str, str], is_hidden: Callable[[str], bool]) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """A key in a header, URL, error or answer reaches no report, record, cache or log."""
 
 import json
+import random
+import string
 
 import pytest
 from aiohttp import web
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from promptci.redaction import REDACTED, Redactor
 from promptci.request import ToolCall
 from promptci.sample import Sample
+from promptci.secret_names import is_secret
 from tests.calls.suites import write_suite
 from tests.fakes.provider import Reply, http_error
 
@@ -56,6 +59,7 @@ def test_a_key_that_the_server_sends_back_is_written_nowhere(repo, provider, sho
         ({}, {"DATABASE_URL": f"postgres://app:{KEY}@localhost/db"}),
         ({}, {"HOOK": f"https://example.invalid/?a=1&token={KEY}"}),
         ({}, {"INPUT_GITHUB-TOKEN": KEY}),
+        ({}, {"AWS_BEARER_TOKEN_BEDROCK": KEY}),
     ],
 )
 def test_secrets_in_headers_and_urls_are_known(repo, provider, entry, env):
@@ -66,6 +70,52 @@ def test_secrets_in_headers_and_urls_are_known(repo, provider, entry, env):
     written = everything_written(repo, **env)
 
     assert (REDACTED in written, leaks(written)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        *(
+            {name: KEY}
+            for name in ("OPENAI_API_KEY_2", "PGPASSWORD", "DB_PASS", "GH_PAT", "SECRET_KEY_BASE", "MAP_KEY")
+        ),
+        {"API_KEYS": f"{KEY[::-1]},{KEY}"},
+        {"PRIVATE_KEY": f"-----BEGIN-----\n{KEY}\n-----END-----"},
+        {"GOOGLE_CREDENTIALS": json.dumps({"private_key": f"-----BEGIN-----\n{KEY}\n"})},
+        {"STORAGE": f"AccountName=shop;AccountKey={KEY};EndpointSuffix=example.invalid"},
+        {"KEY_VALUE_STORE": f"redis://:{KEY}@localhost"},
+    ],
+    ids=lambda env: next(iter(env)),
+)
+def test_a_key_is_known_under_the_names_that_people_use(env):
+    assert Redactor(env).text(f"Got {KEY} back") == f"Got {REDACTED} back"
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"SORT_KEY": "output_tokens", "PARTITION_KEY": "customerAccountName", "CACHE_KEY": "support-prompts-v2"},
+        {"S3_KEY": "prompts/support.txt", "GOOGLE_APPLICATION_CREDENTIALS": "/work/gha-creds-0a1b2c3d4e5f.json"},
+        {"EOS_TOKEN": "<|endoftext|>", "TOKEN_FILE": "/run/a1b2c3d4e5f6a7b8", "AUTH": "workload-identity"},
+    ],
+)
+def test_a_setting_that_is_only_named_like_a_secret_changes_no_answer(repo, provider, env):
+    words = " ".join(env.values())
+    write_suite(repo, 1, check={"contains": words}, text=words)
+
+    result = repo.run(env=env)
+
+    assert (result.code, REDACTED in result.output) == (0, False)
+
+
+def test_random_keys_are_never_taken_for_words():
+    chance = random.Random(0)
+    for letters in ("0123456789abcdef", string.ascii_letters + string.digits + "-_", string.ascii_lowercase):
+        assert all(is_secret("MAP_KEY", "".join(chance.choices(letters, k=24))) for _ in range(2000))
+
+
+def test_a_password_made_of_words_is_still_a_secret():
+    assert Redactor({"DB_PASSWORD": "correct-horse-battery"}).text("correct-horse-battery") == REDACTED
 
 
 def test_a_key_that_is_no_valid_header_is_not_shown(repo, provider, short_pauses):
