@@ -54,6 +54,9 @@ class Invalid(UsageError):
         super().__init__(Problem(message, hint))
         self.message, self.hint, self.at = message, hint, at
 
+    def placed(self, place: Place) -> UsageError:
+        return UsageError(Problem(self.message, self.hint, place))
+
 
 Cause = Literal[
     "transient",  # a timeout, an outage or an unreadable reply: another run may do better

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.formats import Damaged, decode_versioned
 from promptci.ledger import Amount
 from promptci.sample import Sample
 
@@ -220,21 +221,11 @@ def encode_record(record: Record) -> bytes:
     return msgspec.json.encode(record, enc_hook=str)
 
 
-class _Versioned(Struct):
-    version: int
-
-
-def decode_record(data: bytes) -> Record:
-    try:
-        if (version := msgspec.json.decode(data, type=_Versioned).version) > RECORD_VERSION:
-            raise Invalid(f"this record has format {version}, from a newer promptci", "upgrade promptci to read it")
-        return msgspec.json.decode(data, type=Record)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Invalid(f"this is not a promptci record: {error}", "save one with `--json > record.json`") from None
-
-
 def read_record(path: Path) -> Record:
     try:
-        return decode_record(path.read_bytes())
+        return decode_versioned(path.read_bytes(), Record, RECORD_VERSION, "this record")
+    except Damaged as damage:
+        hint = "save one with `--json > record.json`"
+        raise UsageError(Problem(f"this is not a promptci record: {damage}", hint, Place(str(path)))) from None
     except Invalid as fault:
-        raise UsageError(Problem(fault.message, fault.hint, Place(str(path)))) from None
+        raise fault.placed(Place(str(path))) from None

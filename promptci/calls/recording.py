@@ -1,20 +1,19 @@
 """Answers as JSON Lines, for runs with no key."""
 
-import os
-from collections import deque
 from pathlib import Path
 
 import msgspec
 
-from promptci.calls.versioned import Versioned, read_lines
 from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.formats import Damaged, read_lines, replace_file, require_replaceable
 from promptci.request import Request
 from promptci.sample import Sample
 
 RECORDING_VERSION = 1
 
 
-class Line(Versioned):
+class Line(msgspec.Struct):
+    version: int
     model: str
     request: str
     """The request's digest. It leaves out a built-in provider's address, so a recording plays anywhere."""
@@ -26,7 +25,7 @@ class Replay:
     def __init__(self, path: Path) -> None:
         self._samples: dict[tuple[str, int], Sample] = {}
         for number, line in read_lines(path, Line, RECORDING_VERSION):
-            if isinstance(line, str):
+            if isinstance(line, Damaged):
                 hint = "a recording is UTF-8 JSON Lines, as `--record` writes it"
                 raise UsageError(Problem(f"this is not a recorded answer: {line}", hint, Place(str(path), number)))
             self._samples[line.request, line.index] = line.sample
@@ -40,19 +39,16 @@ class Recorder:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
         self._lines: dict[tuple[str, int], Line] = {}
 
     def open(self) -> None:
         """Refuse, before anything is paid for, a file that cannot or must not be replaced."""
         try:
             if self._path.is_file():
-                deque(read_lines(self._path, Line, RECORDING_VERSION), maxlen=0)
+                list(read_lines(self._path, Line, RECORDING_VERSION))  # Raises for a newer format.
             elif self._path.exists():
                 raise Invalid(f"the recording {self._path} is not a plain file", "choose another path")
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._draft.touch()
-            self._draft.unlink()
+            require_replaceable(self._path)
         except OSError as error:
             message = f"the recording {self._path} cannot be written: {error.strerror}"
             raise Invalid(message, "choose another path") from None
@@ -64,8 +60,4 @@ class Recorder:
         """A run that got no answer leaves an earlier recording as it is."""
         if self._lines or not self._path.exists():
             lines = [self._lines[key] for key in sorted(self._lines)]
-            try:
-                self._draft.write_bytes(msgspec.json.Encoder().encode_lines(lines))
-                self._draft.replace(self._path)
-            finally:
-                self._draft.unlink(missing_ok=True)
+            replace_file(self._path, msgspec.json.Encoder().encode_lines(lines))

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from promptci.calls.state import SPEND_FILE, make_state_folder
-from promptci.calls.versioned import Versioned, read_lines
+from promptci.formats import Damaged, read_lines
 from promptci.ledger import Amount
 
 SPEND_VERSION = 1
@@ -24,7 +24,8 @@ class Paid(Struct, frozen=True):
         return Paid(self.calls + other.calls, self.amount + other.amount)
 
 
-class Entry(Versioned):
+class Entry(Struct):
+    version: int
     day: str
     """In UTC."""
     model: str
@@ -70,10 +71,10 @@ def read_spending(folder: Path) -> tuple[dict[tuple[str, str], Paid], int]:
     """What was paid by day and model, in that order, and how many lines could not be read."""
     path = folder / SPEND_FILE
     paid: dict[tuple[str, str], Paid] = {}
-    lines: Iterable[tuple[int, Entry | str]] = read_lines(path, Entry, SPEND_VERSION) if path.exists() else ()
+    lines: Iterable[tuple[int, Entry | Damaged]] = read_lines(path, Entry, SPEND_VERSION) if path.exists() else ()
     unreadable = 0
     for _, entry in lines:
-        if isinstance(entry, str):
+        if isinstance(entry, Damaged):
             unreadable += 1
         else:
             key = (entry.day, entry.model)

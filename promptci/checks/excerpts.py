@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from promptci.strings import first_few, shorten
+
 Span = tuple[int, int]
 """The start and end of a part of a text."""
 
@@ -12,22 +14,13 @@ _LONGEST_PART = 200
 _MOST_LISTED = 10
 
 
-def shorten(text: str, limit: int = _LONGEST_PART) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def quoted(text: str) -> str:
     """On one line, between backticks."""
     return "`" + shorten(text).replace("\n", "\\n") + "`"
 
 
 def listed(texts: Sequence[str]) -> str:
-    more = f" and {len(texts) - _MOST_LISTED} more" if len(texts) > _MOST_LISTED else ""
-    return ", ".join(map(quoted, texts[:_MOST_LISTED])) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return first_few(map(quoted, texts), len(texts), _MOST_LISTED)
 
 
 def around(text: str, span: Span) -> str:

@@ -12,10 +12,11 @@ from pydantic import ValidationError
 from promptci.case import Assertion, Attempt
 from promptci.checks import families
 from promptci.checks.base import CHECKS, Check, Grade, Setup
-from promptci.checks.excerpts import around, as_json, shorten
+from promptci.checks.excerpts import around, as_json
 from promptci.digest import digest
 from promptci.errors import Invalid, suggest
 from promptci.record import CheckResult
+from promptci.strings import encodable, shorten
 from promptci.values import as_typed, explain
 
 _LONGEST_LABEL = 80
@@ -126,15 +127,10 @@ class _Grader:
         if finding.holds == self._negated or finding.unfit:
             expected = f"Expected {'not ' if self._negated else ''}to {check.expectation()}"
             excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
-            return CheckResult(label, "failed", expected, _writable(finding.found), _writable(excerpt), finding.score)
+            return CheckResult(label, "failed", expected, encodable(finding.found), encodable(excerpt), finding.score)
         if check.gives_reasons or finding.score is not None:
-            return CheckResult(label, "passed", found=_writable(finding.found), score=finding.score)
+            return CheckResult(label, "passed", found=encodable(finding.found), score=finding.score)
         return self._passed
-
-
-def _writable(text: str) -> str:
-    """An escape in an answer's JSON can spell half of a surrogate pair, which no report could hold."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:

@@ -26,6 +26,7 @@ from promptci.evaluation.drift.baseline import (
 from promptci.evaluation.drift.check import DriftCheck
 from promptci.evaluation.pairing import pair_cases
 from promptci.evaluation.plan import Plan
+from promptci.formats import replace_file, require_replaceable
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.lifecycle import listed
 from promptci.providers.lifecycle_lookup import look_up
@@ -68,17 +69,10 @@ def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
     if not update or job.options.dry_run:
         return check_drift(job, plan, entries, recording=update, anew=update).record
 
-    # Opened first, so that a place that cannot be written costs nothing.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    draft.touch()
-    try:
-        outcome = check_drift(job, plan, entries, recording=True, anew=True)
-        if outcome.baseline:
-            draft.write_bytes(encode_baseline(outcome.baseline))
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    require_replaceable(path)
+    outcome = check_drift(job, plan, entries, recording=True, anew=True)
+    if outcome.baseline:
+        replace_file(path, encode_baseline(outcome.baseline))
     written = f"The baseline is in {name}." if outcome.baseline else f"Nothing was written to {name}."
     return replace(outcome.record, notices=(*outcome.record.notices, written))
 

@@ -19,8 +19,9 @@ from promptci.evaluation.plan import Forecast, Plan, missing_prices
 from promptci.ledger import Amount
 from promptci.record import Estimate
 from promptci.reports.cases import answer_text
-from promptci.reports.text import amount, clip, counted, for_log, one_line
+from promptci.reports.text import amount, for_log, one_line
 from promptci.sample import Sample
+from promptci.strings import counted, shorten
 
 _CHOICES = click.Choice(["1", "2", "3", "4", "5", "s", "q"], case_sensitive=False)
 _LONGEST_QUESTION = 2000
@@ -125,7 +126,9 @@ class Review:
     def _question(self, pair: Pair) -> str:
         """With two sides only the inputs are shown: a prompt's wording would tell whose answer is whose."""
         if pair.base and pair.base.target.question != pair.case.target.question:
-            return "\n".join(f"{key}: {clip(str(value), _LONGEST_QUESTION)}" for key, value in pair.case.vars.items())
+            return "\n".join(
+                f"{key}: {shorten(str(value), _LONGEST_QUESTION)}" for key, value in pair.case.vars.items()
+            )
         question = pair.case.target.question
         return question if len(question) <= _LONGEST_QUESTION else f"…{question[-_LONGEST_QUESTION:]}"
 

@@ -31,7 +31,7 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
         reason=reason,
         known_failure=case.known_failure,
         newly_known=_newly_known(pair),
-        vars={name: shortened(value, _LONGEST_VAR) for name, value in case.vars.items()},
+        vars={name: both_ends(value, _LONGEST_VAR) for name, value in case.vars.items()},
     )
 
 
@@ -111,11 +111,11 @@ def _side(case: Case, looks: Sequence[Look], last: Look | None) -> SideResult:
         passed=passed,
         total=len(graded),
         answers=tuple(answer for look in (*looks, last) if look for answer in look.answers),
-        question=shortened(case.target.question, _LONGEST_QUESTION),
+        question=both_ends(case.target.question, _LONGEST_QUESTION),
     )
 
 
-def shortened(value: Any, limit: int) -> Any:
+def both_ends(value: Any, limit: int) -> Any:
     """A long text keeps its two ends, cut at white space so that no part of a secret is left behind."""
     if not isinstance(value, str):
         return value

@@ -8,7 +8,8 @@ from promptci.github.workflow import Annotation
 from promptci.record import PromptChange, Record
 from promptci.reports.cases import failure_text
 from promptci.reports.headline import headline
-from promptci.reports.text import clip, counted, visible
+from promptci.reports.text import visible
+from promptci.strings import counted, shorten
 
 _SHOWN_PER_LEVEL = 10
 _LONGEST_MESSAGE = 4000
@@ -66,4 +67,4 @@ def _changed_line(change: PromptChange, record: Record) -> int:
 
 def _annotation(title: str, message: str, place: Place | None = None) -> Annotation:
     place = place and Place(visible(place.path), place.line, place.column)
-    return Annotation("error", clip(visible(title), 200), clip(visible(message), _LONGEST_MESSAGE), place)
+    return Annotation("error", shorten(visible(title), 200), shorten(visible(message), _LONGEST_MESSAGE), place)

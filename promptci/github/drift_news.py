@@ -9,6 +9,7 @@ from promptci.github.context import Context
 from promptci.github.drift_store import fetch_command
 from promptci.record import Record
 from promptci.reports.markdown import Links, markdown_report
+from promptci.strings import counted
 
 LOST = alarm_id("lost baseline")
 _MOST_CASE_ALARMS = 300
@@ -55,7 +56,7 @@ def news_in(record: Record, moved_models: Sequence[str], retiring: Sequence[str]
     proven = [alarm_id((case.suite, case.name, case.model)) for case in regressed if case.confirmed]
     gone = sorted({case.model for case in record.cases if case.cause == "model_gone"})
     kinds: dict[str, Sequence[str]] = {
-        f"{len(regressed):,} case{'s' * (len(regressed) != 1)} regressed": ["regressed"] if regressed else [],
+        f"{counted(len(regressed), 'case')} regressed": ["regressed"] if regressed else [],
         "answers got worse across the suite": ["regressed"] if record.broad_drop and not regressed else [],
         "the served model changed": moved_models,
         "a model is gone": [f"{model} is gone" for model in gone],

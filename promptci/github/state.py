@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from promptci.errors import Invalid
+from promptci.formats import refuse_newer
 
 STATE_VERSION = 1
 LONGEST_STATE_LINE = 4000
@@ -73,11 +74,9 @@ def write_body(key: str, state: State, report: str) -> str:
 def read_body(key: str, body: str) -> tuple[State, str]:
     """The state and the report of a comment that starts with the marker."""
     match = re.match(r"v(\d{1,9}) (.*?) -->\s*", body.removeprefix(marker(key)))
-    if match and int(match[1]) > STATE_VERSION:
-        raise Invalid(
-            f"the pull request's comment has format {match[1]}, from a newer promptci",
-            "use the same version of the action again, or give this one another `comment-key`",
-        )
+    if match:
+        hint = "use the same version of the action again, or give this one another `comment-key`"
+        refuse_newer("the pull request's comment", int(match[1]), STATE_VERSION, hint)
     try:
         state = msgspec.json.decode(base64.b64decode(match[2] if match else "", validate=True), type=State)
     except (ValueError, msgspec.DecodeError):

@@ -9,8 +9,9 @@ from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import excerpt_snippet, snippet_lines, word_diff
 from promptci.reports.overview import KINDS, is_unmetered, kind_of, side_names
-from promptci.reports.text import clip, counted, one_line, quoted, visible
+from promptci.reports.text import one_line, quoted, visible
 from promptci.sample import Sample
+from promptci.strings import counted, first_few, shorten
 
 _MOST_CHECKS = 6
 _MOST_VARS = 3
@@ -36,18 +37,17 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
     elif kind in ("flaky", "still_failing", "known", "added") and (checks := failing_checks(case)):
         notes.append(f"fails {_labels(checks)}")
     if kind == "undecided" or (kind == "added" and case.reason):
-        notes.append(clip(case.reason.strip().partition("\n")[0], 300))
+        notes.append(shorten(case.reason.strip().partition("\n")[0], 300))
     if case.known_failure is not None:
         further = " that now fails another check; a new reason accepts that too" if case.blocks else ""
-        notes.append(f"known failure ({clip(case.known_failure, 200)}){further}")
+        notes.append(f"known failure ({shorten(case.known_failure, 200)}){further}")
     if case.head and any(is_unmetered(answer.sample) for answer in case.head.answers):
         notes.append("unmetered")
     return [note for note in notes if note]
 
 
 def _labels(checks: Sequence[str]) -> str:
-    more = f" and {len(checks) - 2} more" if len(checks) > 2 else ""
-    return ", ".join(quoted(check, 80) for check in checks[:2]) + more
+    return first_few((quoted(check, 80) for check in checks), len(checks), 2)
 
 
 def evidence(record: Record, case: CaseResult) -> str:
@@ -116,7 +116,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
     if len(unmet) > _MOST_CHECKS:
         yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
     if shown := list(case.vars.items())[:_MOST_VARS]:
-        yield line(*(f"{clip(name, 40)}: {quoted(str(value), 120)}" for name, value in shown))
+        yield line(*(f"{shorten(name, 40)}: {quoted(str(value), 120)}" for name, value in shown))
     if head.sample.exchanges:
         base_name, head_name = side_names(record)
         calls = counted(len(head.sample.exchanges), "model call")

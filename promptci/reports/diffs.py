@@ -2,12 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
 
 from promptci.reports.blocks import Sign, Snippet
-from promptci.reports.text import clip, visible
+from promptci.reports.text import visible
+from promptci.strings import common_start, shorten
 
 Part = tuple[Sign, str]
 Hunk = tuple[list[str], list[str], list[str]]
@@ -78,8 +79,8 @@ def _hunks(old: list[str], new: list[str], ending: str | None, least: int) -> It
 
 def _shared_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     """Where each starts in the old and the new, and its length."""
-    start = _common_start(old, new)
-    end = _common_start(old[start:][::-1], new[start:][::-1])
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
     inner = SequenceMatcher(None, *middles).get_matching_blocks() if max(map(len, middles)) <= _MOST_MATCHED else []
     return [
@@ -87,12 +88,6 @@ def _shared_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
         *((start + i, start + j, size) for i, j, size in inner),
         (len(old) - end, len(new) - end, end),
     ]
-
-
-def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
 
 
 def _context(shared: list[str], gap: str, keep: int, first: bool, last: bool) -> list[Part]:
@@ -117,7 +112,7 @@ def snippet_lines(snippet: Snippet, width: int, most: int) -> list[Part]:
     for sign, text in snippet.parts:
         if len(lines) >= most:
             return [*lines, (" ", "… more differences")]
-        wrapped = list(islice(_wrapped(visible(clip(text, (share + 1) * width)), width), share + 1))
+        wrapped = list(islice(_wrapped(visible(shorten(text, (share + 1) * width)), width), share + 1))
         if len(wrapped) > share:
             wrapped[share - 1 :] = [f"{wrapped[share - 1]} …"]
         lines += [(sign, piece) for piece in wrapped]

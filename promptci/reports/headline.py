@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from promptci.record import Record
 from promptci.reports.blocks import Tone
 from promptci.reports.overview import Overview
-from promptci.reports.text import counted, signed
+from promptci.reports.text import signed
+from promptci.strings import counted
 
 _CAUSES = {
     "budget": "budget spent",

@@ -13,7 +13,8 @@ from promptci.reports.headline import headline_of, tone_of
 from promptci.reports.outline import Outline
 from promptci.reports.overview import Overview
 from promptci.reports.problems import problem_blocks
-from promptci.reports.text import backticks_for, clip, counted, one_line, quoted, split_code
+from promptci.reports.text import backticks_for, one_line, quoted, split_code
+from promptci.strings import counted, shorten
 
 __all__ = ["Links", "inline", "markdown_problems", "markdown_report"]
 
@@ -139,7 +140,7 @@ def _fenced(snippet: Snippet) -> str:
 
 def _span(span: Span, links: Links) -> str:
     if isinstance(span, Name):
-        name = f"**{inline(clip(span.text, 120)) or 'unnamed'}**"
+        name = f"**{inline(shorten(span.text, 120)) or 'unnamed'}**"
         return f"{_ICONS['bad']} {name}" if span.tone == "bad" else name
     if isinstance(span, FileLine):
         if not links.files:
@@ -148,7 +149,7 @@ def _span(span: Span, links: Links) -> str:
         plain = "" if span.path.endswith((".yaml", ".yml", ".txt")) else "?plain=1"
         anchor = f"{plain}#L{span.line}" if span.line else ""
         path = "/".join(part for part in span.path[:1000].split("/") if part != "..")
-        label = inline(quoted(str(FileLine(clip(path.rpartition("/")[2], 80), span.line))))
+        label = inline(quoted(str(FileLine(shorten(path.rpartition("/")[2], 80), span.line))))
         return f"[{label}]({_url(links.files)}/{quote(path, errors='replace')}{anchor})"
     return inline(span)
 

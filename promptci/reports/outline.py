@@ -1,9 +1,8 @@
 """What a report says, and in what order. The terminal and Markdown differ only in how they draw it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -14,7 +13,8 @@ from promptci.reports.overview import KINDS, Kind, Overview
 from promptci.reports.prompts import edit_blocks, model_changes, same_edits
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
-from promptci.reports.text import counted, quoted
+from promptci.reports.text import quoted
+from promptci.strings import counted, first_few
 
 _OPEN_FAILURES = 5
 _NAMED = 5
@@ -142,7 +142,7 @@ class Outline:
         if view.known_but_passing:
             yield f"Now passing, so `known_failure` can go: {self._names(view.known_but_passing)}."
         if gone := self.record.removed_suites:
-            yield f"Removed, with all their tests: {_some(map(quoted, gone), len(gone))}."
+            yield f"Removed, with all their tests: {first_few(map(quoted, gone), len(gone), _NAMED)}."
         if view.unmetered:
             yield (
                 f"{counted(view.unmetered, 'case')} unmetered: the program made no call through the gateway, "
@@ -151,9 +151,8 @@ class Outline:
 
     def _names(self, cases: Sequence[CaseResult]) -> str:
         several = self.view.several_models
-        return _some(
-            (quoted(case.name, 60) + (f" on {quoted(case.model, 40)}" if several else "") for case in cases), len(cases)
-        )
+        names = (quoted(case.name, 60) + (f" on {quoted(case.model, 40)}" if several else "") for case in cases)
+        return first_few(names, len(cases), _NAMED)
 
     def _list(self, kind: Kind) -> Section:
         cases = self.view.of[kind]
@@ -179,11 +178,6 @@ def _filled(*sections: Section) -> list[Section]:
 
 def _messages(texts: Sequence[str], tone: Tone = "plain") -> Section:
     return Section(texts, lambda text: message(text, tone))
-
-
-def _some(names: Iterable[str], count: int) -> str:
-    more = f" and {count - _NAMED:,} more" if count > _NAMED else ""
-    return ", ".join(islice(names, _NAMED)) + more
 
 
 def _contract(contract: ContractResult) -> Iterator[Block]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from promptci.errors import Place, Problem
 from promptci.reports.blocks import Block, FileLine, Snippet, line, message
-from promptci.reports.text import clip, visible
+from promptci.reports.text import visible
+from promptci.strings import shorten
 
 _COMMENT_WIDTH = 54
 """With its line number, a line of this length is not wrapped away from its caret."""
@@ -18,8 +19,8 @@ def source_lines(place: Place | None, width: int) -> list[str]:
     at = max(place.column - 1, 0)
     before, after = place.source[:at], place.source[at:].rstrip()
     if len(before) + len(after) > width:
-        before = clip(before[::-1], width // 2)[::-1]
-        after = clip(after, width - len(before))
+        before = shorten(before[::-1], width // 2)[::-1]
+        after = shorten(after, width - len(before))
     before, after = (visible(part).replace("\t", " ").replace("\n", " ") for part in (before, after))
     number = str(place.line or "")
     lines = [f"{number} | {before}{after}"]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from promptci.record import PromptChange
 from promptci.reports.blocks import Block, FileLine, Name, Snippet, line
 from promptci.reports.diffs import changed_words, line_diff
-from promptci.reports.text import counted, quoted, signed
+from promptci.reports.text import quoted, signed
+from promptci.strings import counted
 
 
 def model_changes(changes: Sequence[PromptChange]) -> list[str]:

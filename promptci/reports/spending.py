@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, Record
-from promptci.reports.text import amount, counted, dollars
+from promptci.reports.text import amount, dollars
+from promptci.strings import counted
 
 
 def spend_facts(record: Record) -> Iterator[str]:

@@ -13,8 +13,9 @@ from promptci.evaluation.totals import Measure, compared_sides, mean_of, shift_i
 from promptci.record import CaseResult, Revision, SideResult
 from promptci.reports.blocks import Section, table
 from promptci.reports.overview import Overview, is_unmetered, kind_of, side_names
-from promptci.reports.text import clip, dollars, quoted, seconds, signed
+from promptci.reports.text import dollars, quoted, seconds, signed
 from promptci.sample import Sample
+from promptci.strings import shorten
 
 _MOST_OPEN_ROWS = 6
 
@@ -93,7 +94,7 @@ def comparison_table(view: Overview) -> Section:
 def _side_title(revision: Revision | None, fallback: str) -> str:
     if revision is None:
         return fallback
-    return clip(revision.label, 40) + (f" {quoted(revision.commit[:7])}" if revision.commit else "")
+    return shorten(revision.label, 40) + (f" {quoted(revision.commit[:7])}" if revision.commit else "")
 
 
 def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:

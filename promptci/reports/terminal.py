@@ -11,7 +11,8 @@ from promptci.reports.headline import headline_of, tone_of
 from promptci.reports.outline import Outline
 from promptci.reports.overview import Overview
 from promptci.reports.problems import display_width, source_lines
-from promptci.reports.text import counted, for_log, one_line, seconds, split_code
+from promptci.reports.text import for_log, one_line, seconds, split_code
+from promptci.strings import counted
 
 _STYLES = {"bad": "31", "good": "32", "warning": "33", "quiet": "2", "plain": "", "-": "31", "+": "32", " ": ""}
 _MARKS: dict[Tone, str] = {"bad": "✗", "good": "✓", "warning": "!", "plain": "•"}

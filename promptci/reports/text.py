@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from promptci.ledger import Amount
+from promptci.strings import counted, shorten
 
 # Controls, direction overrides, invisible spaces, and all that XML or UTF-8 cannot hold.
 _UNSEEN = re.compile(
@@ -31,12 +32,8 @@ def json_for_log(json: bytes) -> bytes:
     return _LIVE_IN_JSON.sub(lambda found: b"\\u%04x" % found[0][-1], json)
 
 
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
-
-
 def one_line(text: str, limit: int = 1500) -> str:
-    return visible(clip(text, limit)).replace("\n", "\\n").replace("\t", " ")
+    return visible(shorten(text, limit)).replace("\n", "\\n").replace("\t", " ")
 
 
 def backticks_for(text: str, least: int = 1) -> str:
@@ -60,10 +57,6 @@ def split_code(line: str) -> Iterator[tuple[bool, str]]:
         yield True, code[1:-1] if code.strip(" ") and code[0] == code[-1] == " " else code
         end = span.end()
     yield False, line[end:]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def dollars(usd: float) -> str:

@@ -8,6 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from promptci.errors import Place, Problem, UsageError
+from promptci.strings import counted
 from promptci.suites.limits import MAX_CELLS, MAX_FILE_BYTES
 from promptci.values import read_cell
 
@@ -68,7 +69,9 @@ class Table:
             if line <= header.line or cells == header.cells:
                 continue
             if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
-                message = f"this row has {_cells(len(cells))}, and the header on line {header.line} has {len(names)}"
+                message = (
+                    f"this row has {counted(len(cells), 'cell')}, and the header on line {header.line} has {len(names)}"
+                )
                 raise self._error(line, message, _QUOTING if len(cells) > len(names) else "fill it up, or remove it")
             row = dict(zip(names, map(read_cell, cells), strict=False))
             if unnamed:
@@ -120,10 +123,6 @@ class Table:
 
 def _width(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
-
-
-def _cells(count: int) -> str:
-    return "1 cell" if count == 1 else f"{count} cells"
 
 
 def _is_under_titles(header: _Header) -> bool:

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, NonNegativeFloat
 
 from promptci.checks.base import Finding, Grade, Rule, Setup
-from promptci.checks.excerpts import as_json, counted, listed, quoted
-from promptci.checks.families.length import Count
-from promptci.checks.families.text import Phrase
+from promptci.checks.excerpts import as_json, listed, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import same_json
+from promptci.checks.options import Count, Phrase
 from promptci.errors import Invalid, Unanswered
 from promptci.request import ToolCall
 from promptci.sample import Sample
+from promptci.strings import counted
 from promptci.targets.prompt import PromptTarget
 from promptci.values import as_typed
 

@@ -9,11 +9,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
-from promptci.checks.excerpts import listed, shorten
+from promptci.checks.excerpts import listed
 from promptci.checks.python.extraction import does_something, extract_code, parse
 from promptci.checks.python.sandbox import Outcome, Task, require_sandbox, run_in_sandbox
 from promptci.errors import Invalid
 from promptci.sample import Sample
+from promptci.strings import shorten
 from promptci.values import Json, JsonObject, Strict, Text, typed
 
 _NO_CODE = "it holds no Python code"

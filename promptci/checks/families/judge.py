@@ -16,9 +16,9 @@ from pydantic import Field, PositiveInt
 from promptci.case import Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
-from promptci.checks.families.text import Phrase
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
 from promptci.checks.judging.reply import Verdict, read_verdict
+from promptci.checks.options import Phrase
 from promptci.errors import Invalid, Unanswered
 from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request

@@ -1,17 +1,12 @@
 """How long an answer is. Limits are inclusive, and white space at either end does not count."""
 
 import operator
-from typing import Annotated, ClassVar, Literal
-
-from pydantic import BeforeValidator, NonNegativeInt
+from typing import ClassVar, Literal
 
 from promptci.checks.base import Finding, Rule
-from promptci.checks.excerpts import counted
+from promptci.checks.options import Count
 from promptci.sample import Sample
-from promptci.values import as_typed
-
-# By way of text, so that `true` is refused and not read as 1.
-Count = Annotated[NonNegativeInt, BeforeValidator(as_typed)]
+from promptci.strings import counted
 
 _COMPARE = {"at most": operator.le, "at least": operator.ge, "exactly": operator.eq}
 

@@ -7,8 +7,8 @@ from pydantic import Field, PositiveInt
 
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
-from promptci.checks.excerpts import counted
 from promptci.checks.stored.ratings import Ratings, average, prompt_version, ratings_path, read_ratings
+from promptci.strings import counted
 from promptci.targets.workspace import Workspace
 
 _read: WeakKeyDictionary[Workspace, dict[str, Ratings]] = WeakKeyDictionary()

@@ -5,9 +5,10 @@ from typing import Any
 
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
-from promptci.checks.excerpts import as_json, quoted, shorten
-from promptci.checks.families.text import Phrase
+from promptci.checks.excerpts import as_json, quoted
+from promptci.checks.options import Phrase
 from promptci.errors import Unanswered
+from promptci.strings import shorten
 from promptci.targets.worker import CodeRaised
 
 _DEFAULT_THRESHOLD = 0.5

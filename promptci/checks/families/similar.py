@@ -8,7 +8,7 @@ from pydantic import Field
 from promptci.case import Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
-from promptci.checks.families.text import Phrase
+from promptci.checks.options import Phrase
 from promptci.errors import Invalid, Unanswered
 from promptci.providers.bounds import make_request, text_bound
 from promptci.sample import Sample

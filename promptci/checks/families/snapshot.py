@@ -19,6 +19,7 @@ from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.stored.paths import default_snapshot, for_model, is_absent, writable
 from promptci.errors import Invalid, Unanswered
 from promptci.record import COMPLETE_ANSWER
+from promptci.strings import encodable
 from promptci.targets.workspace import Workspace
 from promptci.tree import beside
 from promptci.values import Text, typed
@@ -146,9 +147,7 @@ class Snapshot(Check):
         if self.format == "text":
             return "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text)).strip("\n")
         value = json.loads(json.dumps(read_json(text, self.allow_fence)), parse_float=_plain_number)
-        return (
-            json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False).encode(errors="backslashreplace").decode()
-        )
+        return encodable(json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False))
 
     def _compare(self, golden: str, text: str, path: str) -> Finding:
         try:

@@ -4,18 +4,14 @@ import json
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator
 
 from promptci.checks.base import Finding, Rule
 from promptci.checks.excerpts import Span, listed, quoted
+from promptci.checks.options import Phrase
 from promptci.sample import Sample
+from promptci.strings import common_start
 from promptci.values import Text
-
-
-def _not_empty(text: str) -> str:
-    if not text:
-        raise ValueError("it is empty, so the check would say the same of every answer")
-    return text
 
 
 def _not_a_list(value: Any) -> Any:
@@ -33,7 +29,6 @@ def _as_list(value: Any) -> Any:
     return value
 
 
-Phrase = Annotated[Text, AfterValidator(_not_empty)]
 Phrases = Annotated[list[Phrase], BeforeValidator(_as_list)]
 
 
@@ -165,11 +160,6 @@ class EndsWith(_TextRule):
         return Finding(holds, span=(max(len(answer) - len(self.value), 0), len(answer)))
 
 
-def _first_difference(one: str, other: str) -> int:
-    shorter = min(len(one), len(other))
-    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
-
-
 class _WholeAnswerRule(_TextRule):
     case_sensitive: bool = True
     """Whether upper and lower case differ."""
@@ -182,7 +172,7 @@ class _WholeAnswerRule(_TextRule):
         wanted = [self._plain(choice.strip()) for choice in choices]
         if answer in wanted:
             return Finding(True, span=(0, len(sample.text)))
-        shared = max(_first_difference(answer, choice) for choice in wanted)
+        shared = max(common_start(answer, choice) for choice in wanted)
         only_case = answer.lower() in map(str.lower, wanted)
         return Finding(False, "it differs only in case" if only_case else "", span=(shared, shared))
 

@@ -7,7 +7,7 @@ import jsonpath
 from jsonpath.function_extensions import ExpressionType, FilterFunction
 
 from promptci.checks.excerpts import as_json, quoted
-from promptci.checks.families.pattern import compile_pattern
+from promptci.checks.timed_pattern import compile_pattern
 from promptci.errors import Invalid, Unanswered
 
 

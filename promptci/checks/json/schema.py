@@ -18,10 +18,11 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from promptci.checks.base import Setup
-from promptci.checks.excerpts import as_json, quoted, shorten
-from promptci.checks.families.pattern import compile_pattern
+from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
+from promptci.checks.timed_pattern import compile_pattern
 from promptci.errors import Invalid, Unanswered
+from promptci.strings import shorten
 from promptci.tree import beside
 from promptci.values import read_scalar, typed
 

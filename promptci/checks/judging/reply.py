@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from promptci.checks.excerpts import shorten
+from promptci.strings import shorten
 
 _LONGEST_REASON = 500
 _THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)

@@ -13,6 +13,7 @@ from promptci.case import Target
 from promptci.checks.stored.paths import is_absent, suite_stem
 from promptci.digest import digest
 from promptci.errors import Invalid
+from promptci.formats import Damaged, decode_versioned
 from promptci.request import Model
 from promptci.targets.prompt import PromptTarget
 from promptci.tree import Tree, beside, read_text
@@ -31,10 +32,6 @@ class Rating(Struct, frozen=True, kw_only=True):
     rater: str = ""
     date: str = ""
     answer: str = ""
-
-
-class _Versioned(Struct):
-    version: int = RATINGS_VERSION
 
 
 class Ratings:
@@ -95,13 +92,10 @@ def _decode(line: str, place: str) -> Rating:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         raise Invalid(f"{place} has a merge conflict", "keep the lines of both sides, and delete the markers")
     try:
-        if (version := msgspec.json.decode(line, type=_Versioned, strict=False).version) > RATINGS_VERSION:
-            raise Invalid(f"{place} has format {version}, from a newer promptci", "upgrade promptci to read it")
-        return msgspec.json.decode(line, type=Rating, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Invalid(
-            f"{place} is not a rating: {error}", "each line is one JSON object: correct or delete it"
-        ) from None
+        return decode_versioned(line.encode(), Rating, RATINGS_VERSION, place, strict=False)
+    except Damaged as damage:
+        hint = "each line is one JSON object: correct or delete it"
+        raise Invalid(f"{place} is not a rating: {damage}", hint) from None
 
 
 def append_ratings(file: Path, ratings: Iterable[Rating]) -> None:

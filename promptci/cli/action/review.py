@@ -21,6 +21,7 @@ from promptci.github.ledger import PullLedger
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, Objection, Record, Revision
 from promptci.reports.text import for_log
+from promptci.strings import counted
 
 _EVENTS_WITH_A_BASE = ("push", "merge_group")
 _KEY_HINT = "store it as a repository secret, and pass it under this step's `env:`"
@@ -121,11 +122,7 @@ def with_failures_blocking(step: Step, record: Record) -> Record:
     failing = sum(case.status == "failed" and case.known_failure is None and not case.blocks for case in record.cases)
     if step.inputs.fail_on != "failure" or not failing:
         return record
-    cases = (
-        "1 case that this change did not break is"
-        if failing == 1
-        else f"{failing:,} cases that this change did not break are"
-    )
+    cases = f"{counted(failing, 'case')} that this change did not break {'is' if failing == 1 else 'are'}"
     objection = Objection("fail", f"Blocked by `fail-on: failure`: {cases} failing.")
     return replace(record, verdict="fail", objections=(*record.objections, objection))
 

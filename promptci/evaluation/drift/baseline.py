@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from promptci.errors import Place, Problem, UsageError
+from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.formats import Damaged, decode_versioned
 from promptci.sample import Sample
 
 BASELINE_VERSION = 1
@@ -74,18 +75,12 @@ def encode_baseline(baseline: Baseline) -> bytes:
     return msgspec.json.format(msgspec.json.encode(baseline, enc_hook=str), indent=1) + b"\n"
 
 
-class _Versioned(Struct):
-    version: int
-
-
 def decode_baseline(data: bytes, name: str) -> Baseline:
     """`name` says where the data came from, for errors."""
     try:
-        text = data.decode("utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).version) > BASELINE_VERSION:
-            message = f"this baseline has format {version}, from a newer promptci"
-            raise UsageError(Problem(message, "upgrade promptci to read it", Place(name)))
-        return msgspec.json.decode(text, type=Baseline)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return decode_versioned(data, Baseline, BASELINE_VERSION, "this baseline")
+    except Invalid as fault:
+        raise fault.placed(Place(name)) from None
+    except Damaged as error:
         hint = "check the path; if the baseline is damaged, restore it, or delete it and record a new one"
         raise UsageError(Problem(f"this is not a promptci baseline: {error}", hint, Place(name))) from None

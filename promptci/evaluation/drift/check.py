@@ -16,10 +16,11 @@ from promptci.evaluation.drift.trials import Recording, ThenAndNow, Watching, ba
 from promptci.evaluation.grading import take_look
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
-from promptci.evaluation.results import shortened
+from promptci.evaluation.results import both_ends
 from promptci.evaluation.sampling import Look, Trial
 from promptci.record import Answer, CaseResult, CheckResult, Objection, Record, Revision
 from promptci.sample import Sample
+from promptci.strings import first_few
 
 _LONGEST_EXAMPLE = 1500
 _MOST_NAMES = 10
@@ -138,8 +139,7 @@ class DriftCheck:
 
 def _names(keys: Iterable[Key]) -> str:
     names = list(dict.fromkeys(name for _, name, _ in keys))
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+    return first_few(names, len(names), _MOST_NAMES)
 
 
 def match_entries(cases: Iterable[Case], entries: Sequence[Entry]) -> dict[Key, Entry]:
@@ -199,10 +199,10 @@ def _entry(case: Case, looks: Sequence[Look], today: date) -> Entry:
         ),
         measures=measures,
         example=Sample(
-            text=shortened(best.text, _LONGEST_EXAMPLE),
+            text=both_ends(best.text, _LONGEST_EXAMPLE),
             finish=best.finish,
             tool_calls=tuple(
-                replace(call, id="", arguments=shortened(call.arguments, _LONGEST_EXAMPLE)) for call in best.tool_calls
+                replace(call, id="", arguments=both_ends(call.arguments, _LONGEST_EXAMPLE)) for call in best.tool_calls
             ),
             usage=samples[0].usage,
             usd=samples[0].usd and round(samples[0].usd, 12),
