@@ -286,21 +286,23 @@ def test_the_formats_of_the_first_release_still_open(repo, tmp_path):
     """The samples hold the fake provider's answers to this suite, filed under OpenAI's default address."""
     write_suite(repo, 2)
     (tmp_path / "state").mkdir()
-    shutil.copy(FORMATS / "cache-v1.sqlite", tmp_path / "state/cache.sqlite")
-    shutil.copy(FORMATS / "spend-v1.jsonl", tmp_path / "state/spend.jsonl")
+    shutil.copy(FORMATS / "cache-1.sqlite", tmp_path / "state/cache.sqlite")
+    shutil.copy(FORMATS / "spend-1.jsonl", tmp_path / "state/spend.jsonl")
 
     cached = repo.run("--cache-dir", tmp_path / "state", env={"OPENAI_BASE_URL": ""})
-    played = repo.run("--replay", FORMATS / "recording-v1.jsonl")
+    played = repo.run("--replay", FORMATS / "recording-1.jsonl")
     spent = repo.promptci("spend", "--json", "--cache-dir", tmp_path / "state")
 
     assert (cached.code, played.code, json.loads(spent.stdout)["total"]["calls"]) == (0, 0, 2)
 
 
 def test_spend_skips_a_torn_line_and_refuses_a_newer_one(repo):
-    sample = (FORMATS / "spend-v1.jsonl").read_text()
+    sample = (FORMATS / "spend-1.jsonl").read_text()
     repo.write(".promptci/spend.jsonl", sample + '{"version":1,"da\n')
     torn = repo.promptci("spend", "--json")
     repo.write(".promptci/spend.jsonl", sample + '{"version":2}\n')
 
     assert (json.loads(torn.stdout)["total"]["calls"], "Damaged" in torn.stderr) == (2, True)
-    assert repo.promptci("spend").code == 2
+    refused = repo.promptci("spend")
+    assert (refused.code, "newer promptci" in refused.stderr) == (2, True)
+    assert repo.read(".promptci/spend.jsonl") == sample + '{"version":2}\n'

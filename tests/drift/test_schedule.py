@@ -187,3 +187,13 @@ def test_a_baseline_too_big_for_one_budget_is_finished_by_later_runs(week, shop,
 
     assert (first.code, second.code) == (3, 0)
     assert set(second.changes.values()) == {"added", "still_passing"}
+
+
+def test_a_newer_baseline_in_the_ref_is_refused_and_left_alone(week, shop, provider):
+    shop.write("baseline.json", '{"version": 2}')
+    shop.git("update-ref", REF, newer := shop.commit())
+
+    step = week("workflow_dispatch", accept_drift="true")
+
+    assert (step.code, provider.calls, shop.git("rev-parse", REF)) == (2, [], newer)
+    assert "newer promptci" in step.log

@@ -16,7 +16,7 @@ from promptci.ledger import Amount
 from tests.fakes.github import BOT, REPOSITORY, TOKEN
 from tests.fakes.provider import Reply
 
-SAMPLE = Path(__file__).parent.parent / "formats" / "comment-1.md"
+SAMPLE = Path(__file__).parent.parent / "formats" / "ledger-1.md"
 
 
 def charged(github):

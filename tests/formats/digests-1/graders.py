@@ -1,0 +1,5 @@
+Answer = int
+
+
+def grade(answer):
+    return 1
