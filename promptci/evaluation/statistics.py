@@ -48,17 +48,18 @@ def decide(tally: Tally, proof: float) -> Finding | None:
     if head == base == 0:
         # One unlucky base sample must not excuse a failure.
         return "still_failing" if samples > 1 else None
+    cap = most_samples(proof)
     if base is None:
         # Without a base the ratio grows more slowly, and the author is at hand to mend a new check.
         worse = _log_likelihood(samples, head, BROKEN) - _log_likelihood(samples, head, SHAKY)
-        better, proof = -math.inf, min(proof, LEAST_PROOF / 10)
+        better, proof = -math.inf, max(min(proof, SHORT_PROOF), proof / 10)
     else:
         worse, better = _log_ratio(samples, base, head), _log_ratio(samples, head, base)
     if worse >= math.log(proof):
         return "regressed"
     if better >= math.log(min(proof, LEAST_PROOF)):  # A fix blocks nothing, so its proof need not grow.
         return "fixed"
-    if max(worse, better) < math.log(DOUBT) or samples >= most_samples(proof):
+    if max(worse, better) < math.log(DOUBT) or samples >= cap:
         return "flaky"
     return None
 

@@ -60,3 +60,10 @@ def test_noise_is_the_99_percent_interval_of_the_differences(pairs, quantile):
     shift = paired_shift([(5, 6)] + [(5, 5)] * (pairs - 1))
 
     assert (shift.noise, shift.is_real) == (pytest.approx(quantile, rel=0.01), False)
+
+
+@pytest.mark.parametrize(("checks", "failures"), [(1, 4), (100, 8), (1000, 11), (100_000, 16)])
+def test_a_new_check_needs_more_proof_in_a_larger_suite(checks, failures):
+    findings = [decide(Tally(samples, 0, None), proof_needed(checks)) for samples in range(1, failures + 1)]
+
+    assert findings == [None] * (failures - 1) + ["regressed"]
