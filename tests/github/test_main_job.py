@@ -221,3 +221,10 @@ def test_no_secret_reaches_anything_that_the_action_writes(shop, runner, github,
     written = "".join([step.log, str([sent.body for sent in github.writes]), *files])
     assert "[redacted]" in github.comments(1)[0]["body"]
     assert not [secret for secret in secrets if secret in written]
+
+
+def test_adding_a_known_failure_is_news_though_no_case_changed(shop, runner, github, provider):
+    shop.repo.edit("support.promptci.yaml", "name: refund\n", "name: refund\n    known_failure: it may break\n")
+
+    assert (runner.run(shop.push()).code, provider.calls) == (0, [])
+    assert "1 known failure added" in github.comments(1)[0]["body"]
