@@ -30,6 +30,10 @@ class Target(Protocol):
         """Equal on two sides only if they would be asked the same thing in the same way."""
 
     @property
+    def lasting_digest(self) -> str:
+        """Like `digest`, but it outlasts commits to files that nothing ties to this target."""
+
+    @property
     def request(self) -> Request | None:
         """None when it is not known until a program runs."""
 
@@ -75,6 +79,8 @@ class Assertion(Struct, frozen=True, kw_only=True):
     side_calls: tuple[SideCall, ...] = ()
     reads_answer: bool = True
     """If not, as with ratings, it has the same result on every sample."""
+    timed: bool = False
+    """Whether it reads the call's latency, which depends on when the call was made and on what else was running."""
 
 
 class Source(Struct, frozen=True):

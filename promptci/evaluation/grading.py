@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from promptci.calls.caller import Caller
 from promptci.case import Assertion, Attempt, Calls, Case
 from promptci.errors import Unanswered
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.sampling import Look
+from promptci.evaluation.sampling import LASTING, Look
 from promptci.record import Answer, CheckResult, Status
 from promptci.request import Request
 from promptci.sample import Sample, Usage
@@ -19,49 +19,57 @@ from promptci.sample import Sample, Usage
 _NONE_FAILED: frozenset[str] = frozenset()
 _UNASKED = Sample(text="", usage=Usage(), usd=0.0)
 
+Excuse = Callable[[Assertion, Unanswered], bool]
+"""Whether a look can do without this check's grade."""
 
-async def take_look(case: Case, index: int, calls: Calls) -> Look:
+
+async def take_look(case: Case, index: int, calls: Calls, excuse: Excuse | None = None) -> Look:
     if not case.needs_answer:
         unread = [check for check in case.assertions if not check.reads_answer]
         return await grade(unread, Attempt(case, _UNASKED, index, calls))
     if case.samples == 1:
-        return await _answer(case, index, calls)
+        return await _answer(case, index, calls, excuse)
     first = index * case.samples
-    looks = await asyncio.gather(*(_answer(case, first + offset, calls) for offset in range(case.samples)))
+    looks = await asyncio.gather(*(_answer(case, first + offset, calls, excuse) for offset in range(case.samples)))
     answers = tuple(answer for look in looks for answer in look.answers)
     problem = next((look.problem for look in looks if look.problem), None)
+    ungraded = tuple(entry for look in looks for entry in look.ungraded)
     allowed = case.samples - case.min_pass
     if sum(bool(look.failed) for look in looks) <= allowed:
-        return Look(_NONE_FAILED, answers, problem)
+        return Look(_NONE_FAILED, answers, problem, ungraded)
     failures = Counter(check for look in looks for check in look.failed)
     # A vote can be lost with no one check failing often enough. Then all that failed share the blame.
-    return Look(
-        frozenset([check for check, count in failures.items() if count > allowed] or failures), answers, problem
-    )
+    blamed = [check for check, count in failures.items() if count > allowed] or failures
+    return Look(frozenset(blamed), answers, problem, ungraded)
 
 
-async def _answer(case: Case, index: int, calls: Calls) -> Look:
+async def _answer(case: Case, index: int, calls: Calls, excuse: Excuse | None) -> Look:
     try:
         sample = await case.target.answer(calls, index)
     except Unanswered as problem:
         return Look(_NONE_FAILED, problem=problem.with_traceback(None))
-    return await grade(case.assertions, Attempt(case, sample, index, calls))
+    return await grade(case.assertions, Attempt(case, sample, index, calls), excuse)
 
 
-async def grade(assertions: Iterable[Assertion], attempt: Attempt) -> Look:
+async def grade(assertions: Iterable[Assertion], attempt: Attempt, excuse: Excuse | None = None) -> Look:
     """Every check is tried, whatever the others say."""
-    results, failed, problem = [], [], None
+    results, failed, ungraded, problem = [], [], [], None
     for assertion in assertions:
         try:
             result = await assertion.grade(attempt)
         except Unanswered as error:
-            problem = problem or Unanswered(error.cause, error.message)
+            bare = Unanswered(error.cause, error.message)
+            if excuse and excuse(assertion, bare):
+                ungraded.append((assertion.identity, bare))
+            else:
+                problem = problem or bare
             result = CheckResult(assertion.label, "skipped" if error.skipped else "error", found=error.message)
         if result.status == "failed":
             failed.append(assertion.identity)
         results.append(result)
     status: Status = "failed" if failed else "passed" if problem is None else "skipped" if problem.skipped else "error"
-    return Look(frozenset(failed) or _NONE_FAILED, (Answer(attempt.sample, status, tuple(results)),), problem)
+    answer = Answer(attempt.sample, "error" if ungraded and status == "passed" else status, tuple(results))
+    return Look(frozenset(failed) or _NONE_FAILED, (answer,), problem, tuple(ungraded))
 
 
 class StoredOnly(Struct):
@@ -106,21 +114,38 @@ class LiveSides(Struct):
         if base is None or not with_base:
             return None, await take_look(head, index, self.caller)
         looks = await self._both(base, head, index)
-        if base.model == head.model and _mixed_versions(looks, head):
+        if (base.model == head.model and _mixed_versions(looks, head)) or _timed_apart(looks, head):
             renewed = Renewed(self.caller)
             for case, look in zip((base, head), looks, strict=True):
                 await _refresh(case, index, look, renewed)
             looks = await self._both(base, head, index)
-            if mixed := _mixed_versions(looks, head):
+            if base.model == head.model and (mixed := _mixed_versions(looks, head)):
                 return looks[0], Look(_NONE_FAILED, looks[1].answers, Unanswered("transient", mixed))
         return looks
 
     async def _both(self, base: Case, head: Case, index: int) -> tuple[Look, Look]:
-        return tuple(await asyncio.gather(take_look(base, index, self.caller), take_look(head, index, self.caller)))  # type: ignore[return-value]
+        before, after = await asyncio.gather(
+            take_look(base, index, self.caller, self._excuse), take_look(head, index, self.caller)
+        )
+        return before, after
+
+    def _excuse(self, check: Assertion, error: Unanswered) -> bool:
+        """A broken scorer or judge on base must not hold up the change that replaces it."""
+        return error.cause in LASTING or (not error.skipped and check in self.pair.replaced_checks())
+
+
+def _timed_apart(looks: tuple[Look, Look], case: Case) -> bool:
+    """Whether the head is slower than a base that was timed on another day, when the provider may have been quicker."""
+    base, head = looks
+    if not head.failed or not any(
+        check.timed and check.identity in head.failed - base.failed for check in case.assertions
+    ):
+        return False
+    return len({answer.sample.cached for look in looks for answer in look.answers}) > 1
 
 
 async def _refresh(case: Case, index: int, look: Look, renewed: Renewed) -> None:
-    """Replace cached answers that an earlier version of the model may have given."""
+    """Replace cached answers that may be out of date."""
     for offset, answer in enumerate(look.answers):
         if answer.sample.cached or answer.sample.exchanges:
             try:

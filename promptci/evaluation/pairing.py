@@ -7,8 +7,9 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.case import Case
+from promptci.case import Assertion, Case
 from promptci.digest import digest
+from promptci.request import Model
 
 T = TypeVar("T")
 Test = list[Case]
@@ -39,19 +40,37 @@ class Pair(Struct, frozen=True):
             return True
         return self.same_answers and self.base is not None and _grading(self.base) == _grading(self.case)
 
+    def replaced_checks(self) -> list[Assertion]:
+        """The base's checks that the head dropped, or grades with another file or judge."""
+        base, head = self.base, self.case
+        kept = {_grader(head, check) for check in head.assertions}
+        return [check for check in base.assertions if _grader(base, check) not in kept] if base else []
+
 
 def _address(case: Case) -> str | None:
     return case.model.endpoint.base_url if case.model else None
 
 
 def _grading(case: Case) -> Hashable:
-    return frozenset(check.digest for check in case.assertions), frozenset(case.models()), case.samples, case.min_pass
+    return frozenset(_grader(case, check) for check in case.assertions), case.samples, case.min_pass
+
+
+def _grader(case: Case, check: Assertion) -> Hashable:
+    if not check.side_calls:
+        return check.digest
+    return check.digest, frozenset(_as_called(model) for model in set(map(case.model_for, check.side_calls)) if model)
+
+
+def _as_called(model: Model) -> Hashable:
+    """Without what the server never sees, such as how the id is spelt."""
+    return model.name, replace(model.endpoint, name="", key_variable=None, price_list=None, token_margin=0)
 
 
 def fingerprint(case: Case) -> str:
     """Changes when a case is edited. Unlike the comparison of a pair, it can be stored."""
     checks = sorted(check.digest for check in case.assertions)
-    return digest(case.target.digest, checks, sorted(model.id for model in case.models()), case.samples, case.min_pass)
+    models = sorted(model.id for model in case.models())
+    return digest(case.target.lasting_digest, checks, models, case.samples, case.min_pass)
 
 
 def pair_cases(base: Iterable[Case], head: Iterable[Case], moves: Mapping[str, str]) -> list[Pair]:

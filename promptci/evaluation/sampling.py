@@ -18,12 +18,14 @@ from promptci.evaluation.statistics import (
     decide_exactly,
     sign_test,
 )
-from promptci.record import Answer, BroadDrop
+from promptci.record import COMPLETE_ANSWER, Answer, BroadDrop
 
 AT_ONCE = 1000
 """Cases under way. Rate control, not this, sets how many calls are in flight."""
 FIRST_WAVE = 10
 """Flips that are always sampled to full depth, so that a report has proven examples to show."""
+LASTING = ("rejected", "model_gone")
+"""The causes of an error that another run would meet again."""
 
 
 class Look(Struct, frozen=True):
@@ -34,6 +36,8 @@ class Look(Struct, frozen=True):
     answers: tuple[Answer, ...] = ()
     problem: Unanswered | None = None
     """Set when there is no usable answer or grade."""
+    ungraded: tuple[tuple[str, Unanswered], ...] = ()
+    """The base's checks that gave no grade and are not worth waiting for, each with its error."""
 
 
 class Sides(Protocol):
@@ -93,9 +97,9 @@ class Trial:
     async def advance(self, proof: float) -> None:
         """Take one more look at each side."""
         base, head = await self.sides.look(len(self.head), self.base_checks is not None)
-        if base and base.problem and not head.problem and base.problem.cause in ("rejected", "model_gone"):
+        if base and not head.problem and (hopeless := self._narrow_base(base)):
             # A base that can never answer must not hold up the change that mends it.
-            self.base_problem, self.base_checks, self.base, base = base.problem, None, [], None
+            self.base_problem, self.base_checks, self.base, base = hopeless, None, [], None
         if problem := head.problem or (base and base.problem):
             self.problem, self.failed_look = problem, (base, head)
             return
@@ -103,6 +107,17 @@ class Trial:
         if base:
             self.base.append(base)
         self.weigh(proof)
+
+    def _narrow_base(self, base: Look) -> Unanswered | None:
+        """A check that the base cannot grade counts as new. Returns the reason, if that leaves no base to speak of."""
+        if base.problem:
+            return base.problem if base.problem.cause in LASTING else None
+        if not base.ungraded:
+            return None
+        ungraded = dict(base.ungraded)
+        self.base_checks = [check for check in self.base_checks or () if check not in ungraded]
+        shared = set(self.base_checks).intersection(self.head_checks) - {COMPLETE_ANSWER}
+        return None if shared else base.ungraded[0][1]
 
     def weigh(self, proof: float) -> None:
         ever_failed = frozenset().union(*(look.failed for look in (*self.base, *self.head)))

@@ -32,6 +32,8 @@ def take_shard(plan: Plan, number: int, count: int) -> Plan:
     mine = [plan.pairs[position] for position in positions]
     whole = digest(
         plan.mode,
+        plan.run_unchanged,
+        [side.commit for side in (plan.base, plan.head) if side],
         [
             (pair.case.suite, pair.case.name, [fingerprint(side) if side else None for side in (pair.base, pair.head)])
             for pair in plan.pairs

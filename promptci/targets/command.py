@@ -14,7 +14,7 @@ from promptci.errors import Invalid
 from promptci.sample import Sample
 from promptci.targets.watch import link_targets, watched_files
 from promptci.targets.workspace import Workspace
-from promptci.tree import beside
+from promptci.tree import Tree, beside
 from promptci.values import as_typed
 
 DEFAULT_OUTPUT_CAP = 4096
@@ -30,6 +30,7 @@ class Program(Struct, frozen=True):
     digest: str
     source: Source
     """The command line, for the prompt diff."""
+    has_watch: bool
 
     def target(self, variables: Mapping[str, Any], max_tokens: int | None = None) -> "CommandTarget":
         """`max_tokens` caps the requests that set no cap of their own."""
@@ -46,12 +47,16 @@ def find_program(workspace: Workspace, suite: str, arguments: Sequence[str], wat
     except Invalid as fault:
         raise Invalid(fault.message, fault.hint, ("watch", *fault.at)) from None
     if watch is not None:
-        files |= {path for argument in arguments if (path := beside(suite, argument)) in tree.paths}
+        files |= _named_files(tree, suite, arguments)
         files |= link_targets(tree, files)
     contents = sorted((path, workspace.content_ids[path]) for path in files)
     folder = posixpath.dirname(suite)
     source = Source("command", suite, 1, shlex.join(arguments))
-    return Program(workspace, folder, tuple(arguments), digest(folder, arguments, contents), source)
+    return Program(workspace, folder, tuple(arguments), digest(folder, arguments, contents), source, watch is not None)
+
+
+def _named_files(tree: Tree, suite: str, arguments: Sequence[str]) -> set[str]:
+    return {path for argument in arguments if (path := beside(suite, argument)) in tree.paths}
 
 
 def _check_arguments(arguments: Sequence[str]) -> None:
@@ -75,6 +80,16 @@ class CommandTarget(Struct, frozen=True):
     variables: Mapping[str, Any]
     output_cap: int
     digest: str
+
+    @property
+    def lasting_digest(self) -> str:
+        """With no `watch`, every commit changes `digest`, and a drift baseline would never be compared with."""
+        program, workspace = self.program, self.program.workspace
+        if program.has_watch:
+            return self.digest
+        named = _named_files(workspace.tree, program.source.path, program.arguments)
+        code = sorted(map(workspace.imports.digest, named))
+        return digest(program.folder, program.arguments, code, self.variables, self.output_cap)
 
     @property
     def request(self) -> None:

@@ -16,6 +16,10 @@ class PromptTarget(Struct, frozen=True):
         return self.request.digest
 
     @property
+    def lasting_digest(self) -> str:
+        return self.request.digest
+
+    @property
     def question(self) -> str:
         return self.prompt.transcript()
 

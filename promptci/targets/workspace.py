@@ -47,7 +47,7 @@ class Workspace:
         self._checkout: Checkout | None = None
         self._scratch = ExitStack()
         self._checking_out = threading.Lock()
-        self._imports = Imports(tree)
+        self.imports = Imports(tree)
         self._workers: dict[tuple[str, str], Workers] = {}
         self._functions: dict[tuple[str, str], Function] = {}
 
@@ -93,7 +93,7 @@ class Workspace:
             environ = keyless(self.environ, self.endpoints.values())
             workers = Workers(path, folder, self.checkout, environ, self.timeout, self.redactor)
             self._workers[path, folder] = self._started.enter_context(closing(workers))
-        function = Function(path, name, digest(name, self._imports.digest(path)), self._workers[path, folder])
+        function = Function(path, name, digest(name, self.imports.digest(path)), self._workers[path, folder])
         if self.tree.commit is None:  # The base's code may never be needed, so it is not tried here.
             _require_loadable(function)
         return function

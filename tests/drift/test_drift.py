@@ -1,5 +1,6 @@
 import json
 import sys
+import textwrap
 from itertools import count, cycle
 
 import pytest
@@ -188,6 +189,21 @@ def test_a_program_drifts_with_the_model_that_it_calls(shop, provider):
     assert (result.code, result.changes) == (1, {"refund": "regressed"})
     assert "now served by claude-other" in result.record["observations"][0]
     assert "claude-opus-4-5" in " ".join(notice for notice in result.record["notices"] if "2027-01-22" in notice)
+
+
+@pytest.mark.parametrize(
+    ("edited", "change"), [("README.md", "regressed"), ("helper.py", "added"), ("app.py", "added")]
+)
+def test_a_program_with_no_watch_keeps_its_baseline_until_its_own_code_is_edited(shop, provider, edited, change):
+    files = {"app.py": f"import helper\n{textwrap.dedent(PROGRAM)}", "helper.py": "", "README.md": ""}
+    for path, text in files.items():
+        shop.write(path, text)
+    shop.write("support.promptci.yaml", {"command": [sys.executable, "-B", "app.py"], "tests": suite()["tests"][:1]})
+    drift(shop, "--update-baseline")
+    shop.write(edited, files[edited] + "\n# A remark.")
+    provider.answer = lambda call: BAD
+
+    assert drift(shop).changes == {"refund": change}
 
 
 def test_a_dry_run_counts_every_sample_and_writes_nothing(shop, provider):

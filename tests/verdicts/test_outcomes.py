@@ -240,3 +240,64 @@ def test_a_change_cannot_raise_its_own_budget(failing, provider):
     failing.edit(PATH, "base", "head")
 
     assert (failing.compare().code, provider.calls) == (3, [])
+
+
+JUDGED = {"llm_judge": "Is it polite?"}
+
+
+def judges(**replies):
+    """Each judge always gives its reply, and the model under test says "ok"."""
+    return lambda call: reply() if callable(reply := replies.get(call.model, "ok")) else reply
+
+
+def test_a_new_judge_is_a_change_even_if_another_check_used_it_already(repo, provider):
+    provider.answer = lambda call: "NO" if call.model == "big" and "Is it polite?" in call.text else "YES"
+    test = case("a", JUDGED, {"llm_judge": "Is it true?", "model": "ollama/big"})
+    repo.write(PATH, suite(test))
+    repo.commit()
+    repo.write(PATH, suite(test, judge="ollama/big"))
+
+    assert repo.compare().changes == {"a": "regressed"}
+
+
+def test_what_the_server_never_sees_is_no_change(repo, provider):
+    repo.write(PATH, suite(case("a", JUDGED), model="claude-haiku-5-5"))
+    repo.commit()
+    repo.edit(PATH, "claude-", "anthropic/claude-")
+    repo.write("promptci.yaml", {"providers": {"anthropic": {"token_margin": 900}}})
+
+    assert (repo.compare().changes, provider.calls) == ({"a": "unchanged"}, [])
+
+
+@pytest.mark.parametrize("mended", [suite(case("a", JUDGED), judge="ollama/big"), suite(case("a"))])
+def test_a_judge_that_gives_no_verdict_on_base_does_not_hold_up_its_replacement(repo, provider, mended):
+    provider.answer = judges(weak="Hmm.", big="YES")
+    repo.write(PATH, suite(case("a", JUDGED), judge="ollama/weak"))
+    repo.commit()
+    repo.write(PATH, mended)
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (0, {"a": "added"})
+
+
+@pytest.mark.parametrize(("verdict", "code", "change"), [("YES", 0, "still_failing"), ("NO", 1, "regressed")])
+def test_replacing_a_retired_judge_leaves_the_other_checks_their_base(repo, provider, verdict, code, change):
+    provider.answer = judges(weak=lambda: http_error(404, "model 'weak' not found"), big=verdict)
+    repo.write(PATH, suite(case("a", JUDGED, POLITE), judge="ollama/weak"))
+    repo.commit()
+    repo.edit(PATH, "weak", "big")
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (code, {"a": change})
+
+
+def test_an_outage_of_an_unchanged_judge_on_base_leaves_the_case_undecided(repo, provider):
+    down = http_error(500, headers={"x-should-retry": "false"})
+    provider.answer = lambda call: "ok" if call.model == "small" else down if "\nbase\n" in call.text else "YES"
+    change_prompt(repo, case("a", JUDGED), judge="ollama/big")
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (3, {"a": "undecided"})

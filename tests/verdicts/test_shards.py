@@ -1,5 +1,6 @@
 import pytest
 
+from tests.targets.apps import assert_regressed, write_app
 from tests.verdicts.shop import PATH, case, change_prompt, scripted
 
 NAMES = [f"t{number}" for number in range(40)]
@@ -68,3 +69,13 @@ def test_records_that_do_not_belong_together_are_refused(repo, provider):
     for other, message in [(first, "given twice"), (planned, "not a shard's results"), (later, "different runs")]:
         result = repo.promptci("merge", first, other)
         assert (result.code, message in result.stderr) == (2, True)
+
+
+def test_the_shards_of_a_program_merge_though_their_records_land_in_the_repo(repo, provider):
+    write_app(repo, "print(ask('30 days'))")
+    repo.commit()
+    repo.edit("app.py", "30 days", "a while")
+    for number in (1, 2):
+        repo.write(f"shard-{number}.json", repo.compare("--shard", f"{number}/2").stdout.encode())
+
+    assert_regressed(repo.promptci("merge", "--json", "shard-1.json", "shard-2.json"))
