@@ -99,6 +99,12 @@ def test_briefing(repo, provider):
     assert [contract["passed"] for contract in compared.record["contracts"]] == [True, False]
 
 
+def test_the_index_lists_every_example():
+    listed = re.findall(r"\]\(([\w-]+)\)", (PROJECT / "examples/README.md").read_text())
+
+    assert set(listed) == {path.name for path in (PROJECT / "examples").iterdir() if path.is_dir()}
+
+
 @pytest.mark.sandbox
 def test_write_function(repo, provider):
     def answer(call):
