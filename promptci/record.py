@@ -204,6 +204,8 @@ class Record(Struct, frozen=True, kw_only=True):
     shard: Shard | None = None
     base: Revision | None = None
     head: Revision | None = None
+    model: str | None = None
+    """The model that `--model` put in every suite."""
     duration: float = 0.0
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()

@@ -60,7 +60,8 @@ def _reports(record: Record, outputs: Outputs) -> Iterator[tuple[Path, str]]:
 def deliver(record: Record, outputs: Outputs) -> int:
     """Returns the exit code. Files come last, so that a path that cannot be written does not lose the result."""
     stream = sys.stderr if outputs.json else sys.stdout
-    _show(terminal_report(record, verbose=outputs.verbose, color=wants_color(stream)), stream)
+    width = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else None
+    _show(terminal_report(record, verbose=outputs.verbose, color=wants_color(stream), width=width), stream)
     if outputs.json:
         click.echo(json_for_log(encode_record(record)))
     write_reports(record, outputs)

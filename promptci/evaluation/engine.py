@@ -169,6 +169,7 @@ def _record(plan: Plan, results: Sequence[CaseResult]) -> Record:
         verdict="incomplete",
         base=plan.base,
         head=plan.head,
+        model=plan.model,
         shard=plan.shard,
         suites=plan.suites,
         removed_suites=plan.removed_suites,

@@ -29,6 +29,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
     base: Revision | None = None
     head: Revision | None = None
+    model: str | None = None
     shard: Shard | None = None
     checks_elsewhere: int = 0
     """Checks that other shards compare. They count toward the proof that a regression needs."""

@@ -5,9 +5,10 @@ from itertools import islice
 
 from promptci.errors import Place, Problem
 from promptci.github.workflow import Annotation
-from promptci.record import PromptChange, Record
+from promptci.record import Record
 from promptci.reports.cases import failure_text
 from promptci.reports.headline import headline
+from promptci.reports.prompts import changed_line
 from promptci.reports.text import visible
 from promptci.strings import counted, shorten
 
@@ -53,16 +54,7 @@ def _suspects(record: Record) -> Iterator[Annotation]:
     if any(case.change == "regressed" for case in record.cases) or record.broad_drop:
         for change in record.prompt_changes:
             message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."
-            yield warning(message, f"Changed {change.role}", Place(change.path, _changed_line(change, record)))
-
-
-def _changed_line(change: PromptChange, record: Record) -> int:
-    """Inside a suite, YAML's folding hides which line it was."""
-    if change.path in record.suites or not change.line:
-        return change.line
-    before, after = change.before.split("\n"), change.after.split("\n")
-    differing = (index for index, text in enumerate(after) if before[index : index + 1] != [text])
-    return change.line + next(differing, len(after) - 1)
+            yield warning(message, f"Changed {change.role}", Place(change.path, changed_line(change, record.suites)))
 
 
 def _annotation(title: str, message: str, place: Place | None = None) -> Annotation:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
-from promptci.reports.diffs import excerpt_snippet, snippet_lines, word_diff
+from promptci.reports.diffs import answer_diff, excerpt_snippet, snippet_lines
 from promptci.reports.overview import KINDS, is_unmetered, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
 from promptci.sample import Sample
@@ -115,7 +115,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         yield from _unmet(result, head.sample.text)
     if len(unmet) > _MOST_CHECKS:
         yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
-    if shown := list(case.vars.items())[:_MOST_VARS]:
+    if shown := [var for var in case.vars.items() if var != ("name", case.name)][:_MOST_VARS]:
         yield line(*(f"{shorten(name, 40)}: {quoted(str(value), 120)}" for name, value in shown))
     if head.sample.exchanges:
         base_name, head_name = side_names(record)
@@ -130,7 +130,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         return  # A second diff of the same answer would only repeat the check's own.
     after = answer_text(head.sample)
     if base and answer_text(base.sample) != after:
-        yield Snippet(word_diff(answer_text(base.sample), after))
+        yield Snippet(answer_diff(answer_text(base.sample), after))
     else:
         yield Snippet([(" ", after)])
 
@@ -193,6 +193,8 @@ def reproduce(record: Record, case: CaseResult, links: Links) -> str:
         words += ["--base", base]
     elif record.mode == "candidate":
         words += ["--candidate", case.model]
+    if record.model:
+        words += ["--model", record.model]
     # `-k` matches part of a name, so the longest part that can be typed will do.
     name = max(("".join(c if c.isprintable() else '"' for c in case.name[:100])).split('"'), key=len)
     if name:

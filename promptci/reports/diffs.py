@@ -13,7 +13,8 @@ from promptci.strings import common_start, shorten
 Part = tuple[Sign, str]
 Hunk = tuple[list[str], list[str], list[str]]
 
-_WORD = re.compile(r"\S+\s*|\s+")
+_WORD = re.compile(r"[^\S\n]*\S+(?:\s*\n|\s*)|\s+")
+"""With the space after it. A line's indentation belongs to its first word."""
 _UNIFIED_HEADER = re.compile(r"--- (.*)\n\+\+\+ (.*)\n@@.*\n")
 _LEAST_SHARED_WORDS = 3
 """A shorter run in common is chance, and showing it would chop both texts into scraps."""
@@ -22,6 +23,11 @@ _CONTEXT_LINES = 2
 _LONG_LINE = 100
 _MOST_MATCHED = 1500
 """Matching takes quadratic time, so a longer stretch counts as replaced whole."""
+
+
+def answer_diff(before: str, after: str) -> list[Part]:
+    """Code and lists are read by the line, and prose by the word."""
+    return (line_diff if "\n" in before.strip() and "\n" in after.strip() else word_diff)(before, after)
 
 
 def word_diff(before: str, after: str) -> list[Part]:
@@ -34,7 +40,7 @@ def word_diff(before: str, after: str) -> list[Part]:
 
 
 def line_diff(before: str, after: str) -> list[Part]:
-    """For prompts. Where a whole paragraph is one line, the change inside it is shown by word."""
+    """Where a whole paragraph is one line, the change inside it is shown by word."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     parts: list[Part] = []
     for shared, removed, added in _hunks(old, new, "\n", 1):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -68,13 +68,14 @@ class Outline:
         open_prompts = 0 if self.view.decided else _OPEN_PROMPTS
         changes = same_edits(record.prompt_changes)
         prompts, notices = changes[open_prompts:], record.notices[_OPEN_NOTICES:]
+        edit = partial(edit_blocks, suites=record.suites)
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
             _messages(list(self._warnings()), "warning"),
             *breakdown_tables(self.view),
-            Section(changes[:open_prompts], edit_blocks),
+            Section(changes[:open_prompts], edit),
             _messages(record.notices[:_OPEN_NOTICES]),
-            Section(prompts, edit_blocks, f"{prompts_title} ({len(prompts):,})", "folded"),
+            Section(prompts, edit, f"{prompts_title} ({len(prompts):,})", "folded"),
             Section(notices, message, f"More notices ({len(notices):,})", "folded"),
         )
 

@@ -24,10 +24,19 @@ def same_edits(changes: Sequence[PromptChange]) -> list[list[PromptChange]]:
     return list(groups.values())
 
 
-def edit_blocks(changes: Sequence[PromptChange]) -> Iterator[Block]:
+def changed_line(change: PromptChange, suites: Sequence[str]) -> int:
+    """Inside a suite, YAML's folding hides which line it was."""
+    if change.path in suites or not change.line:
+        return change.line
+    before, after = change.before.split("\n"), change.after.split("\n")
+    differing = (index for index, text in enumerate(after) if before[index : index + 1] != [text])
+    return change.line + next(differing, len(after) - 1)
+
+
+def edit_blocks(changes: Sequence[PromptChange], suites: Sequence[str]) -> Iterator[Block]:
     first = changes[0]
     cases = counted(sum(change.cases for change in changes), "case")
     growth = round(first.input_token_change or 0)
     tokens = f"{signed(growth)} input token{'' if abs(growth) == 1 else 's'} a case" if growth else ""
-    yield line(Name(first.role), FileLine(first.path, first.line), cases, tokens)
+    yield line(Name(first.role), FileLine(first.path, changed_line(first, suites)), cases, tokens)
     yield Snippet(line_diff(first.before, first.after))

@@ -159,7 +159,10 @@ def breakdown_tables(view: Overview) -> Iterator[Section]:
             ordered = sorted(groups.items(), key=lambda group: not any(case.blocks for case in group[1]))
             # Latency tells models apart, and says little of a suite.
             columns = (noun, "Passing", "Cost per 1,000", "Mean latency")[: 4 if noun == "Model" else 3]
-            section = table(columns, [_breakdown_row(name, cases)[: len(columns)] for name, cases in ordered])
+            rows = [columns, *(_breakdown_row(name, cases)[: len(columns)] for name, cases in ordered)]
+            if all(row[2] == "unknown" for row in rows[1:]):
+                rows = [row[:2] + row[3:] for row in rows]
+            section = table(rows[0], rows[1:])
             many = len(groups) > _MOST_OPEN_ROWS
             yield (
                 replace(section, title=f"By {noun.lower()} ({len(groups):,})", prominence="folded") if many else section

@@ -1,5 +1,7 @@
 """The report for a terminal or a CI log. The verdict comes last, where the eye lands."""
 
+import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -19,11 +21,17 @@ _MARKS: dict[Tone, str] = {"bad": "✗", "good": "✓", "warning": "!", "plain":
 _MOST_ITEMS = 10
 _MOST_PROBLEMS = 100
 _SNIPPET_WIDTH = 100
+_NARROWEST = 40
+_INDENT = "  "
+_BETWEEN = " · "
+_WORD = re.compile(r"(?:(`+).+?\1|\S)+ *")
+"""Text in backticks counts as one word, so that a command can be copied whole."""
 
 
-def terminal_report(record: Record, *, verbose: bool, color: bool) -> str:
+def terminal_report(record: Record, *, verbose: bool, color: bool, width: int | None = None) -> str:
+    """`width` is the terminal's. A log has none, and its sentences are not wrapped."""
     view = Overview(record)
-    outline, pen, tone = Outline(view), _Pen(color, verbose), tone_of(record)
+    outline, pen, tone = Outline(view), _Pen(color, verbose, width), tone_of(record)
     sections = [*outline.lead(), *outline.findings(), *outline.figures()]
     paragraphs = [
         text for section in sections if verbose or section.prominence != "verbose" for text in pen.section(section)
@@ -51,8 +59,9 @@ def problem_report(problems: Iterable[Problem], *, color: bool) -> str:
 class _Pen:
     """All text goes through `paint`, which makes it inert before it adds any colour."""
 
-    def __init__(self, color: bool, verbose: bool) -> None:
+    def __init__(self, color: bool, verbose: bool, width: int | None = None) -> None:
         self.color, self.verbose = color, verbose
+        self.room = max(width, _NARROWEST) - len(_INDENT) if width else sys.maxsize
 
     def paint(self, text: str, style: str = "plain", bold: bool = False) -> str:
         codes = ";".join(code for code in ("1" if bold else "", _STYLES[style]) if code)
@@ -73,19 +82,28 @@ class _Pen:
             yield "\n".join([*heading, *(self._item(islice(section.show(item), 1)) for item in items), *more])
 
     def _item(self, blocks: Iterable[Block]) -> str:
-        return "\n  ".join(text for block in blocks for text in self._block(block))
+        return f"\n{_INDENT}".join(text for block in blocks for text in self._block(block))
 
     def _block(self, block: Block) -> Iterator[str]:
         if isinstance(block, Line):
-            yield " · ".join(self._span(span, block.tone) for span in block.spans)
+            yield from self._line(block)
         elif isinstance(block, Snippet):
-            for sign, text in snippet_lines(block, _SNIPPET_WIDTH, 1000 if self.verbose else 16):
+            for sign, text in snippet_lines(block, min(_SNIPPET_WIDTH, self.room - 4), 1000 if self.verbose else 16):
                 yield self.paint(f"{'│' if sign == ' ' else sign} {text}".rstrip(), sign)
 
-    def _span(self, span: Span, tone: Tone) -> str:
-        if isinstance(span, Name):
-            return self.paint(f"{_MARKS[span.tone]} {one_line(span.text, 200)}", span.tone, bold=True)
-        return self.paint(one_line(str(span)), "quiet" if isinstance(span, FileLine) else tone)
+    def _line(self, line: Line) -> Iterator[str]:
+        """Wrapped between its spans where that is enough, and otherwise between words."""
+        row: list[str] = []
+        used = 0
+        for span in line.spans:
+            text, tone = _styled(span, line.tone)
+            for number, piece in enumerate(_folded(text, self.room)):
+                if row and (number or used + display_width(piece) > self.room):
+                    yield _BETWEEN.join(row)
+                    row, used = [], 0
+                row.append(self.paint(piece, tone, bold=isinstance(span, Name)))
+                used += display_width(piece) + len(_BETWEEN)
+        yield _BETWEEN.join(row)
 
     def _table(self, rows: Sequence[Sequence[str]]) -> Iterator[str]:
         plain = [["".join(piece for _, piece in split_code(one_line(cell))) for cell in row] for row in rows]
@@ -94,3 +112,20 @@ class _Pen:
             gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
             cells = [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
             yield self.paint("   ".join(cells).rstrip(), bold=number == 0)
+
+
+def _styled(span: Span, tone: Tone) -> tuple[str, Tone]:
+    if isinstance(span, Name):
+        return f"{_MARKS[span.tone]} {one_line(span.text, 200)}", span.tone
+    return one_line(str(span)), "quiet" if isinstance(span, FileLine) else tone
+
+
+def _folded(text: str, room: int) -> list[str]:
+    if display_width(text) <= room:
+        return [text]
+    rows = [""]
+    for word in _WORD.finditer(text):
+        if rows[-1] and display_width(rows[-1] + word[0].rstrip()) > room and display_width(word[0]) <= room:
+            rows.append("")
+        rows[-1] += word[0]
+    return [row.rstrip() for row in rows]

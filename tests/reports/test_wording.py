@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, ContractResult, Estimate, Objection, PromptChange, Revision, Shard, Spend
 from promptci.reports.blocks import Snippet
-from promptci.reports.diffs import excerpt_snippet, line_diff, snippet_lines, word_diff
+from promptci.reports.diffs import answer_diff, excerpt_snippet, line_diff, snippet_lines, word_diff
 from promptci.reports.headline import headline
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
@@ -268,6 +268,32 @@ def test_a_change_deep_in_a_long_text_is_what_is_shown():
 @pytest.mark.parametrize(("diff", "gap"), [(word_diff, " "), (line_diff, "\n")])
 def test_appending_does_not_mark_what_was_last(diff, gap):
     assert diff("one two three", f"one two three{gap}four") == [(" ", "one two three"), ("+", "four")]
+
+
+def test_a_prompt_change_points_at_the_line_that_changed():
+    change = PromptChange(role="system", path="p.txt", line=1, before="a\nb\nc", after="a\nb\nd", cases=1)
+
+    assert_says(record(case("a"), prompt_changes=(change,)), "p.txt:3")
+
+
+def test_code_keeps_its_indentation_in_a_diff():
+    before, after = (f"def add(a, b):\n    {word} a + b" for word in ("return", "yield"))
+
+    assert answer_diff(before, after) == [(" ", "def add(a, b):"), ("-", "    return a + b"), ("+", "    yield a + b")]
+    assert word_diff(before, after)[1:3] == [("-", "    return"), ("+", "    yield")]
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_narrow_terminal_loses_no_word_and_breaks_no_command(scene):
+    wide, narrow = (terminal_report(SCENES[scene], verbose=False, color=False, width=width) for width in (None, 80))
+
+    def words(report):
+        return re.findall(r"[^\s·]+", re.sub(r"(?m)^ *[-+│]( .*)?$", "", report))
+
+    assert words(narrow) == words(wide)
+    assert re.findall("`promptci .*?`", narrow) == re.findall("`promptci .*?`", wide)
+    sentences = [text for text in narrow.splitlines()[:-1] if "   " not in text and "`" not in text]
+    assert all(len(text) <= 80 for text in sentences)
 
 
 def test_one_edit_to_a_programs_requests_is_shown_once():
