@@ -46,24 +46,21 @@ report_flags = _together(
 call_flags = _together(
     click.option(
         "--budget-tokens",
-        type=click.IntRange(min=0),
+        type=int,
         metavar="N",
-        help=f"Never be billed more tokens than this.  [default: {DEFAULT_BUDGET_TOKENS}]",
+        help=f"Never be billed more tokens than this.  [default: promptci.yaml's, or {DEFAULT_BUDGET_TOKENS}]",
     ),
-    click.option(
-        "--budget-usd", type=click.FloatRange(min=0), metavar="X", help="Never be billed more dollars than this."
-    ),
-    click.option("--concurrency", type=click.IntRange(min=1), metavar="N", help="The most calls in flight at once."),
+    click.option("--budget-usd", type=float, metavar="X", help="Never be billed more dollars than this."),
+    click.option("--concurrency", type=int, metavar="N", help="The most calls in flight at once."),
     click.option(
         "--timeout",
-        type=click.FloatRange(min=0, min_open=True),
+        type=float,
         default=Options.timeout,
-        show_default=True,
         metavar="SECONDS",
-        help="How long one call may take.",
+        help=f"How long one call may take.  [default: {Options.timeout:g}]",
     ),
     click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write cached answers."),
-    click.option("--cache-dir", type=FOLDER, help="Where to keep the cache.  [default: .promptci]"),
+    click.option("--cache-dir", type=FOLDER, metavar="FOLDER", help="Where to keep the cache.  [default: .promptci]"),
     click.option("--record", type=FILE, help="Write the answers to a JSON Lines file."),
     click.option("--replay", type=EXISTING_FILE, help="Take the answers from a recording: no key, no call."),
 )
@@ -85,7 +82,7 @@ shard_flag = click.option(
 
 cost_flag = click.option(
     "--max-cost-increase",
-    type=click.FloatRange(min=0),
+    type=float,
     metavar="PERCENT",
     help="Fail if suite cost rises by more than this, beyond noise.",
 )

@@ -1,7 +1,9 @@
 """From options and a repo to a plan: find the suites, read the sides and pair them. It calls no model."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +16,8 @@ from promptci.evaluation.keyword import case_matcher
 from promptci.evaluation.pairing import Pair, pair_cases
 from promptci.evaluation.plan import Plan
 from promptci.evaluation.shards import take_shard
-from promptci.providers.endpoints import built_in_endpoints
+from promptci.git import try_git
+from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.record import Mode, Revision
 from promptci.redaction import Redactor
 from promptci.suites.config import Config, load_config
@@ -82,6 +85,8 @@ class Planner(ExitStack):
     def load_head(self, paths: Sequence[str], problems: Sequence[Problem] = (), model: str | None = None) -> Project:
         """Raises `UsageError` with every problem in every suite."""
         overrides = Overrides(model or self.options.model, self.options.update_snapshots)
+        if overrides.model:
+            resolve_model(overrides.model, self.config.endpoints)  # A bad flag is no fault of each suite's.
         project = load_project(paths, self._workspace(self.tree, self.config), self.config, overrides)
         if problems := [*problems, *(problem for found in project.problems.values() for problem in found)]:
             raise UsageError(*problems)
@@ -130,10 +135,18 @@ class Planner(ExitStack):
 
     def _nothing_at(self, path: str) -> Problem:
         if not (self.root / path).exists():
-            return Problem(f"there is no `{path}`", "check the path")
+            return Problem(f"there is no `{path}`", self._what_was_meant(path))
         if (self.root / path).is_file():
             return Problem(f"`{path}` is ignored by git", "a suite has to be a file that can be committed")
         return Problem(f"no suites were found in `{path}`", _SUITE_HINT)
+
+    def _what_was_meant(self, path: str) -> str:
+        name = Path(path).name
+        if try_git(self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{path}^{{commit}}"):
+            return f"to compare with that branch or commit, use `promptci compare --base {path}`"
+        if near := get_close_matches(path, discover(self.tree, ()), 1):
+            return f"did you mean `{os.path.relpath(self.root / near[0], self.options.folder)}`?"
+        return "check the path" if "." in name else f"check the path, or choose tests by name with `-k {name}`"
 
     def _plan(self, mode: Mode, head: Project, pairs: list[Pair]) -> Plan:
         if self.options.keyword is not None:
@@ -147,6 +160,7 @@ class Planner(ExitStack):
         plan = Plan(
             mode=mode,
             pairs=pairs,
+            model=self.options.model,
             suites=tuple(head.suites),
             contracts=tuple(contract for suite in suites for contract in suite.contracts),
             notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),

@@ -36,20 +36,26 @@ def start_project(folder: Path, environ: Mapping[str, str], model_id: str | None
         PROMPT: _template("support.txt"),
         WORKFLOW: workflow.replace("ANTHROPIC_API_KEY", key) if key else workflow,
     }
-    for path, text in files.items():
-        yield f"{'wrote' if _create(root / path, text) else 'kept '} {path}"
+    written = [path for path, text in files.items() if _create(root / path, text)]
+    yield from (f"{'wrote' if path in written else 'kept '} {path}" for path in files)
+    if not written:
+        yield "\nNothing was changed. To start again, delete those files first."
+        return
 
     yield "\nNext:"
     if key and not environ.get(key):
         yield f"  export {key}=...   or put it in .env, which git should ignore"
     yield "  promptci run        try the suite, then commit it"
     yield f"  promptci compare    after you edit {PROMPT}, see what CI will say"
+    yield f"\nBefore {WORKFLOW} can run:"
     if key:
-        yield f"\nOn GitHub, add {key} as a repository secret."
+        yield f"  add {key} on GitHub, as a repository secret"
+    elif model.endpoint.name == "ollama":
+        yield "  set OLLAMA_HOST under its `env:` to a server that the runner can reach"
     else:
-        yield f"\nIn {WORKFLOW}, set OLLAMA_HOST under `env:` to a server that the runner can reach."
+        yield f"  give its job what it needs to reach {model.endpoint.name}"
     if action == _PLACEHOLDER_ACTION:
-        yield f"In {WORKFLOW}, change `{action}` to the repository that you got promptci from."
+        yield f"  change `{action}` in it to the repository that promptci came from"
 
 
 def _template(name: str) -> str:

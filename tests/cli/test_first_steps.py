@@ -45,6 +45,16 @@ def test_init_overwrites_nothing(started):
     result = started.promptci("init", "--model", "gpt-6-luna")
 
     assert (started.read(SUITE), started.read(WORKFLOW), result.stdout.count("kept")) == ("mine", "mine", 3)
+    assert "Nothing was changed" in result.stdout
+    assert "OPENAI_API_KEY" not in result.stdout
+
+
+def test_init_speaks_of_ollama_only_for_ollama(repo):
+    repo.write("promptci.yaml", {"providers": {"bedrock": {"region": "eu-west-1"}}})
+
+    result = repo.promptci("init", "--model", "bedrock/anthropic.claude-haiku-5-5")
+
+    assert (result.code, "OLLAMA" in result.stdout, "reach bedrock" in result.stdout) == (0, False, True)
 
 
 def test_init_fits_the_key_and_pins_the_model(repo):

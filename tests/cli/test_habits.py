@@ -1,3 +1,5 @@
+import re
+import shlex
 import subprocess
 import sys
 
@@ -131,3 +133,39 @@ def test_no_sdk_is_imported_when_no_call_is_sent(shop, arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"anthropic", "openai", "github", "aiohttp"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["compare", "main"], "`promptci compare --base main`"),
+        (["run", "evals/shp.promptci.yaml"], "did you mean `evals/shop.promptci.yaml`?"),
+        (["run", "refund_eu"], "`-k refund_eu`"),
+        (["run", "--model", "llama3"], "write `provider/model`"),
+        (["run", "--budget-tokens", "-1"], "0 or more"),
+        (["run", "--concurrency", "0"], "above 0"),
+    ],
+)
+def test_a_slip_is_named_once_with_what_was_meant(shop, arguments, hint):
+    shop.write("evals/other.promptci.yaml", shop.read("evals/shop.promptci.yaml"))
+
+    result = shop.promptci(*arguments)
+
+    assert (result.code, result.stderr.count(hint)) == (2, 1)
+    assert result.stderr.startswith("error: ")
+
+
+def test_help_cuts_no_summary_short(repo):
+    commands = repo.promptci("--help").stdout.partition("Commands:")[2]
+
+    assert "..." not in commands
+    assert len(commands.strip().splitlines()) == len(main.list_commands(None))
+
+
+def test_the_command_to_reproduce_a_failure_does(shop, provider):
+    provider.answer = lambda call: "no" if call.model == "gpt-6-luna" else call.prompt
+
+    report = shop.promptci("run", "--model", "gpt-6-luna").stdout
+
+    command = re.search(r"Reproduce: `promptci (.*)`", report)[1]
+    assert (shop.promptci("run").code, shop.promptci(*shlex.split(command)).code) == (0, 1)

@@ -7,10 +7,10 @@ import click
 from promptci.cli.flags import call_flags, split_flags
 
 
-@click.command("ask")
+@click.command("ask", short_help="Send one test or prompt, and show its answer and cost.")
 @click.argument("text", metavar="TEST|PROMPT")
 @click.option("-k", "keyword", metavar="EXPR", help="Choose among tests of that name by suite or model.")
-@click.option("--model", metavar="MODEL", help="[default: the test's, or the one that the repo uses]")
+@click.option("--model", metavar="MODEL", help="The model to ask.  [default: the test's, or the repo's]")
 @click.option("--system", metavar="TEXT", help="A system prompt for a literal prompt.")
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The output cap for a literal prompt.")
 @call_flags

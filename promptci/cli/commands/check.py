@@ -6,7 +6,7 @@ import click
 from promptci.cli.flags import report_flags, selection_flags, split_flags
 
 
-@click.command("check")
+@click.command("check", short_help="Validate the suites and contracts, with no key.")
 @selection_flags
 @report_flags
 def command(**flags: Any) -> int:

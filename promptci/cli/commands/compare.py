@@ -6,7 +6,7 @@ import click
 from promptci.cli.flags import cost_flag, run_flags, shard_flag, split_flags
 
 
-@click.command("compare")
+@click.command("compare", short_help="Show what your change breaks, fixes and costs.")
 @click.option("--base", metavar="REF", help="The branch or commit to compare with.  [default: the default branch]")
 @click.option(
     "--scope",

@@ -5,7 +5,7 @@ import click
 from promptci.cli.flags import FILE
 
 
-@click.command("demo")
+@click.command("demo", short_help="Show the comment for an example change, with no key.")
 @click.option("--html", type=FILE, help="Write the HTML report too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the record in place of the comment.")
 @click.option("--record", type=FILE, hidden=True)

@@ -7,7 +7,7 @@ import click
 from promptci.cli.flags import FILE, run_flags, split_flags
 
 
-@click.command("drift")
+@click.command("drift", short_help="Check whether a model has moved, or try another one.")
 @click.option("--baseline", type=FILE, help="The baseline file.  [default: promptci-baseline.json]")
 @click.option("--update-baseline", is_flag=True, help="Accept today's answers: write them as the baseline.")
 @click.option("--candidate", metavar="MODEL", help="Compare today's models with this one, instead of a baseline.")

@@ -3,7 +3,7 @@ import os
 import click
 
 
-@click.command("github")
+@click.command("github", short_help="Run as the GitHub Action.")
 def command() -> int:
     """Run as the GitHub Action, driven by the INPUT_* and GITHUB_* variables.
 

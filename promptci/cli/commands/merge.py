@@ -6,7 +6,7 @@ import click
 from promptci.cli.flags import EXISTING_FILE, cost_flag, report_flags, split_flags
 
 
-@click.command("merge")
+@click.command("merge", short_help="Join the records of shards into one verdict.")
 @click.argument("records", nargs=-1, required=True, type=EXISTING_FILE)
 @cost_flag
 @report_flags

@@ -6,7 +6,7 @@ import click
 from promptci.cli.options import Options
 
 
-@click.command("models")
+@click.command("models", short_help="List the models in use, and pin their aliases.")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--pin", is_flag=True, help="Rewrite each alias as the id that it stands for.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")

@@ -6,7 +6,7 @@ import click
 from promptci.cli.flags import EXISTING_FILE, report_flags, split_flags
 
 
-@click.command("report")
+@click.command("report", short_help="Turn a saved record into any report.")
 @click.argument("record", type=EXISTING_FILE)
 @report_flags
 def command(record: Path, **flags: Any) -> int:

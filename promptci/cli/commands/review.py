@@ -6,7 +6,7 @@ import click
 from promptci.cli.flags import call_flags, selection_flags, split_flags
 
 
-@click.command("review")
+@click.command("review", short_help="Rate answers from 1 to 5.")
 @click.option(
     "-n",
     "--answers",

@@ -11,9 +11,22 @@ TOKEN_VARIABLE = "PROMPTCI_SERVE_TOKEN"
 _SECONDS_TO_STOP = 2
 
 
-@click.command("serve")
-@click.option("--host", default="127.0.0.1", show_default=True, help=f"Any but loopback needs {TOKEN_VARIABLE}.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
+@click.command("serve", short_help="Run the suites on request, over HTTP.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="HOST",
+    help=f"The address to listen on. Any but loopback needs {TOKEN_VARIABLE}.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    metavar="PORT",
+    help="The port to listen on. 0 takes a free one.",
+)
 @selection_flags
 @call_flags
 def command(host: str, port: int, **flags: Any) -> None:

@@ -5,8 +5,8 @@ import click
 from promptci.cli.flags import FOLDER
 
 
-@click.command("spend")
-@click.option("--cache-dir", type=FOLDER, help="The folder that the runs used.  [default: .promptci]")
+@click.command("spend", short_help="Total what past runs paid.")
+@click.option("--cache-dir", type=FOLDER, metavar="FOLDER", help="The folder that the runs used.  [default: .promptci]")
 @click.option("--json", "as_json", is_flag=True, help="Print the totals as JSON.")
 def command(cache_dir: Path | None, as_json: bool) -> None:
     """Total the calls, tokens and dollars of past runs, by day and model.
