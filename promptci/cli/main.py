@@ -2,7 +2,9 @@
 
 import gc
 import importlib
+import os
 import pkgutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,15 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"promptci.cli.commands.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click suggests only the commands that are already imported."""
+        try:
+            return super().resolve_command(ctx, args)
+        except click.exceptions.NoSuchCommand:
+            raise click.exceptions.NoSuchCommand(args[0], possibilities=self.list_commands(ctx), ctx=ctx) from None
 
     def invoke(self, ctx: click.Context) -> Any:
         """A command returns its exit code. An expected failure never shows a traceback."""
@@ -56,6 +67,10 @@ def main() -> None:
 
 def start(arguments: list[str] | None = None) -> None:
     """`main`, for a process that does nothing else."""
+    if sys.getfilesystemencoding() != "utf-8":
+        # Git and every report hold names as UTF-8, and Python can be told so only as it starts.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
     # Nearly all that a run allocates lasts until its end, so frequent collections would find little.
     gc.set_threshold(200_000, 20, 100)
     try:

@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import subprocess
@@ -169,3 +170,16 @@ def test_the_command_to_reproduce_a_failure_does(shop, provider):
 
     command = re.search(r"Reproduce: `promptci (.*)`", report)[1]
     assert (shop.promptci("run").code, shop.promptci(*shlex.split(command)).code) == (0, 1)
+
+
+def test_a_misspelt_command_is_suggested(repo):
+    assert "'compare'" in repo.promptci("comapre").stderr
+
+
+def test_an_ascii_locale_changes_nothing(shop):
+    shop.git("mv", "evals/shop.promptci.yaml", "evals/café.promptci.yaml")
+    shop.write(".env", "GREETING=Zoë")
+
+    process = shop.spawn("check", "evals/café.promptci.yaml", "--json", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+
+    assert json.loads(process.communicate()[0])["suites"] == ["evals/café.promptci.yaml"]
