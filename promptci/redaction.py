@@ -9,6 +9,7 @@ import msgspec
 
 from promptci.request import Endpoint
 from promptci.secret_names import SHORTEST_SECRET, is_secret
+from promptci.strings import common_start
 
 T = TypeVar("T")
 
@@ -120,12 +121,7 @@ def _without_fragments(text: str, secret: str, offset: int) -> str:
     """Remove each run of text that matches the secret around the piece at `offset`."""
     kept, position = [], 0
     while (found := text.find(secret[offset : offset + PIECE], position)) >= 0:
-        before = _agreeing(text[max(position, found - offset) : found][::-1], secret[:offset][::-1])
+        before = common_start(text[max(position, found - offset) : found][::-1], secret[:offset][::-1])
         kept += [text[position : found - before], REDACTED]
-        position = found + _agreeing(text[found : found + len(secret)], secret[offset:])
+        position = found + common_start(text[found : found + len(secret)], secret[offset:])
     return "".join([*kept, text[position:]])
-
-
-def _agreeing(one: str, other: str) -> int:
-    """How many characters two texts share at their start."""
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
