@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from promptci.cli.job import Job
 from promptci.cli.pinning import models_in_use, retirement_notices, review_models
-from promptci.cli.runner import run_in_foreground
+from promptci.cli.runner import run_plan
 from promptci.errors import Invalid
 from promptci.evaluation.drift.baseline import (
     BASELINE_FILE,
@@ -83,7 +83,7 @@ def check_drift(
     """`recording` makes entries for the cases that have none, and with `anew` for all of them."""
     _forget_cache(job)
     check = DriftCheck(plan, () if anew else entries, date.today(), recording=recording, alarms=alarms)
-    record = run_in_foreground(lambda stop, progress: job.carry_out(check.plan, stop, progress, check.make_trial))
+    record = run_plan(job, check.plan, check.make_trial)
     if estimate := record.planned_only and record.estimate:
         looks = check.looks_per_case
         estimate = replace(
@@ -160,7 +160,7 @@ def try_candidate(job: Job, candidate: str) -> Record:
         base=Revision(current_models),
         head=Revision(candidate),
     )
-    return replace(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), prompt_changes=())
+    return replace(run_plan(job, plan), prompt_changes=())
 
 
 def _forget_cache(job: Job) -> None:

@@ -11,8 +11,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+from promptci.cli.job import Job
+from promptci.cli.options import Options
 from promptci.errors import Place, Problem, UsageError
-from promptci.evaluation.engine import Progress
+from promptci.evaluation.engine import Progress, TrialMaker, live_trial
+from promptci.evaluation.plan import Plan
+from promptci.record import Record
 
 T = TypeVar("T")
 
@@ -43,6 +47,16 @@ def _nearest_dotenv(folder: Path) -> Path | None:
 def load_dotenv(folder: Path) -> None:
     """Into the process's environment, where the SDKs' own sign-in looks too."""
     os.environ.update(read_dotenv(folder))
+
+
+def open_job(options: Options) -> Job:
+    """A job in this process's own environment, with `.env` added to it."""
+    load_dotenv(options.folder)
+    return Job(options, os.environ)
+
+
+def run_plan(job: Job, plan: Plan, make_trial: TrialMaker = live_trial) -> Record:
+    return run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress, make_trial))
 
 
 def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]], show_progress: bool = True) -> T:

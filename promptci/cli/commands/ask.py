@@ -1,4 +1,3 @@
-import os
 import sys
 from typing import Any
 
@@ -24,11 +23,9 @@ def command(text: str, system: str | None, max_tokens: int | None, **flags: Any)
       promptci ask - < prompt.txt
     """
     from promptci.cli.asking import ask_all, find_questions
-    from promptci.cli.job import Job
-    from promptci.cli.runner import load_dotenv, run_in_foreground
+    from promptci.cli.runner import open_job, run_in_foreground
 
     options, _ = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         questions = find_questions(job, sys.stdin.read() if text == "-" else text, system, max_tokens)
         return run_in_foreground(lambda stop, _: ask_all(job, questions, stop), show_progress=False)

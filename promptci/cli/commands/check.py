@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -17,11 +16,9 @@ def command(**flags: Any) -> int:
       promptci check
       promptci check evals/ --require-pinned
     """
-    from promptci.cli.job import Job
     from promptci.cli.output import deliver
-    from promptci.cli.runner import load_dotenv
+    from promptci.cli.runner import open_job
 
     options, outputs = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         return deliver(job.preview(job.plan_head("check")), outputs)

@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -27,13 +26,11 @@ def command(base: str | None, **flags: Any) -> int:
       promptci compare --base origin/main -k refund_window
       promptci compare --dry-run
     """
-    from promptci.cli.job import Job
     from promptci.cli.output import deliver
     from promptci.cli.repository import WORKING_TREE, merge_base
-    from promptci.cli.runner import load_dotenv, run_in_foreground
+    from promptci.cli.runner import open_job, run_plan
 
     options, outputs = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         plan = job.plan_compare(merge_base(job.root, base), WORKING_TREE)
-        return deliver(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), outputs)
+        return deliver(run_plan(job, plan), outputs)

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +21,14 @@ def command(baseline: Path | None, update_baseline: bool, candidate: str | None,
       promptci drift --candidate claude-haiku-5-5
     """
     from promptci.cli.drift import drift_with_file, try_candidate
-    from promptci.cli.job import Job
     from promptci.cli.output import deliver
-    from promptci.cli.runner import load_dotenv
+    from promptci.cli.runner import open_job
 
     if candidate is not None and (baseline or update_baseline):
         raise click.UsageError("--candidate compares two models and uses no baseline. Leave one of the options out.")
     if candidate == "":
         raise click.UsageError("--candidate is empty. Name a model.")
     options, outputs = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         record = try_candidate(job, candidate) if candidate else drift_with_file(job, baseline, update_baseline)
         return deliver(record, outputs)

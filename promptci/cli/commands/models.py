@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import click
@@ -22,13 +21,11 @@ def command(paths: tuple[Path, ...], pin: bool, as_json: bool) -> int:
     """
     import msgspec
 
-    from promptci.cli.job import Job
     from promptci.cli.pinning_list import list_models, model_table
-    from promptci.cli.runner import load_dotenv
+    from promptci.cli.runner import open_job
 
     options = Options(paths=paths)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         listing = job.redactor.data(list_models(job, pin))
     click.echo(msgspec.json.encode(listing, enc_hook=str) if as_json else model_table(listing))
     return 0

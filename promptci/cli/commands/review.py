@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -30,17 +29,14 @@ def command(answers: int, base: str | None, rater: str | None, averages: bool, *
       promptci review --base main
       promptci review --averages
     """
-    from promptci.cli.job import Job
-    from promptci.cli.repository import merge_base
+    from promptci.cli.repository import WORKING_TREE, merge_base
     from promptci.cli.review import Review
-    from promptci.cli.runner import load_dotenv
+    from promptci.cli.runner import open_job
     from promptci.git import try_git
-    from promptci.record import Revision
 
     options, _ = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
-        plan = job.plan_compare(merge_base(job.root, base), Revision("working tree")) if base else job.plan_head()
+    with open_job(options) as job:
+        plan = job.plan_compare(merge_base(job.root, base), WORKING_TREE) if base else job.plan_head()
         review = Review(job, plan, rater or try_git(job.root, "config", "user.name") or "")
         code = 0 if averages else review.ask(answers)
         review.print_averages()

@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -19,12 +18,10 @@ def command(**flags: Any) -> int:
       promptci run evals/support.promptci.yaml -k refund --verbose
       promptci run --model ollama/llama3.2 --junit results.xml
     """
-    from promptci.cli.job import Job
     from promptci.cli.output import deliver
-    from promptci.cli.runner import load_dotenv, run_in_foreground
+    from promptci.cli.runner import open_job, run_plan
 
     options, outputs = split_flags(flags)
-    load_dotenv(options.folder)
-    with Job(options, os.environ) as job:
+    with open_job(options) as job:
         plan = job.plan_head()
-        return deliver(run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress)), outputs)
+        return deliver(run_plan(job, plan), outputs)
