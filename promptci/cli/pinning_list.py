@@ -12,6 +12,7 @@ from promptci.cli.pinning import files_naming, mentions, models_in_use, retireme
 from promptci.providers.lifecycle import TABLE_DATE, Kind, Lifecycle, pinned_id
 from promptci.providers.lifecycle_lookup import look_up
 from promptci.providers.prices import Prices
+from promptci.reports.text import aligned
 from promptci.request import Model
 
 
@@ -93,9 +94,7 @@ def model_table(listing: Listing) -> str:
     if not listing.models:
         return "The suites name no model: each `command` chooses its own."
     rows = [("Model", "Kind", "Resolves to", "$ per 1M in / out", "Retires", "Source"), *map(_cells, listing.models)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, "", *listing.notices]).rstrip()
+    return "\n".join([aligned(rows), "", *listing.notices]).rstrip()
 
 
 def _cells(row: ListedModel) -> tuple[str, ...]:

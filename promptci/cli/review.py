@@ -19,7 +19,7 @@ from promptci.evaluation.plan import Forecast, Plan, missing_prices
 from promptci.ledger import Amount
 from promptci.record import Estimate
 from promptci.reports.cases import answer_text
-from promptci.reports.text import amount, for_log, one_line
+from promptci.reports.text import aligned, amount, for_log, one_line
 from promptci.sample import Sample
 from promptci.strings import counted, shorten
 
@@ -135,8 +135,7 @@ class Review:
     def print_averages(self) -> None:
         rows: list[tuple[str, ...]] = [("Suite", "Test", "Model", "Prompt", "Ratings", "Average")]
         rows += [tuple(map(one_line, row)) for pair in self._pairs for row in self._average_rows(pair)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        self._say("\n" + "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+        self._say("\n" + aligned(rows))
 
     def _average_rows(self, pair: Pair) -> Iterator[tuple[str, ...]]:
         head = pair.case

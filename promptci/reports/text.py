@@ -1,7 +1,7 @@
 """Keeps users' and models' text as text, and writes numbers the same way everywhere."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from promptci.ledger import Amount
@@ -77,3 +77,11 @@ def seconds(time: float) -> str:
 
 def signed(number: float, form: str = ",.0f") -> str:
     return f"{number:+{form}}".replace("-", "−")
+
+
+def aligned(rows: Sequence[Sequence[str]], figures: int = 0) -> str:
+    """A plain table. The last `figures` columns are set to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<" * (len(widths) - figures) + ">" * figures
+    cells = ((f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)) for row in rows)
+    return "\n".join("  ".join(line).rstrip() for line in cells)

@@ -22,6 +22,7 @@ def command(cache_dir: Path | None, as_json: bool) -> None:
     from promptci.calls.state import STATE_FOLDER
     from promptci.cli.options import Options
     from promptci.cli.repository import find_root
+    from promptci.reports.text import aligned
 
     folder = cache_dir or find_root(Options())[0] / STATE_FOLDER
     spending, unreadable = read_spending(folder)
@@ -43,12 +44,5 @@ def command(cache_dir: Path | None, as_json: bool) -> None:
         click.echo(f"No run that used {folder} has paid for a call.")
     else:
         table = [(*key, *cells(paid)) for key, paid in spending.items()]
-        click.echo(_aligned([("Day (UTC)", "Model", "Calls", "Tokens", "Cost"), *table, ("Total", "", *cells(total))]))
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>>", widths, strict=True))
-        for row in rows
-    )
+        header = ("Day (UTC)", "Model", "Calls", "Tokens", "Cost")
+        click.echo(aligned([header, *table, ("Total", "", *cells(total))], figures=3))
