@@ -19,7 +19,7 @@ def command(html: Path | None, as_json: bool, record: Path | None) -> None:
     """
     from tempfile import TemporaryDirectory
 
-    from promptci.cli.demo import INTRODUCTION, compare_example
+    from promptci.cli.local.demo import INTRODUCTION, compare_example
     from promptci.cli.options import Outputs
     from promptci.cli.output import write_reports
     from promptci.record import encode_record

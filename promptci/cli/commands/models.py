@@ -21,7 +21,7 @@ def command(paths: tuple[Path, ...], pin: bool, as_json: bool) -> int:
     """
     import msgspec
 
-    from promptci.cli.pinning_list import list_models, model_table
+    from promptci.cli.local.models import list_models, model_table
     from promptci.cli.runner import open_job
 
     options = Options(paths=paths)

@@ -29,8 +29,8 @@ def command(answers: int, base: str | None, rater: str | None, averages: bool, *
       promptci review --base main
       promptci review --averages
     """
+    from promptci.cli.local.review import Review
     from promptci.cli.repository import WORKING_TREE, merge_base
-    from promptci.cli.review import Review
     from promptci.cli.runner import open_job
     from promptci.git import try_git
 

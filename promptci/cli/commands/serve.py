@@ -42,7 +42,7 @@ def command(host: str, port: int, **flags: Any) -> None:
     try:
         import uvicorn
 
-        from promptci.cli.server import is_loopback, make_app
+        from promptci.cli.local.serve import is_loopback, make_app
     except ImportError:
         raise Invalid("`serve` needs an extra", "in a clone of promptci, run `pip install '.[serve]'`") from None
 
