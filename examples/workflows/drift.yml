@@ -35,7 +35,7 @@ jobs:
           path: .promptci
           key: promptci-answers-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-answers-
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           mode: drift
           accept-drift: ${{ inputs.accept-drift == true }}

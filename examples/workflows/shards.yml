@@ -8,7 +8,7 @@ on:
 
 permissions: {}
 
-# A run is left to finish, because a shard that leaves no record is charged its whole share.
+# A run is left to finish, because a shard that is cancelled before it starts is charged its whole share.
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: false

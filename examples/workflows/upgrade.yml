@@ -31,7 +31,7 @@ jobs:
           path: .promptci
           key: promptci-answers-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-answers-
-      - uses: org/promptci@v1
+      - uses: OWNER/promptci@v1
         with:
           candidate: ${{ inputs.candidate }}
           budget-tokens: 500000

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from promptci.digest import digest
 from promptci.errors import Invalid
 from promptci.evaluation.pairing import Pair, fingerprint
-from promptci.evaluation.plan import Plan
+from promptci.evaluation.plan import Plan, sampled_sides, worst_case
 from promptci.evaluation.prompt_changes import widest_first
+from promptci.evaluation.statistics import most_samples, proof_needed
 from promptci.ledger import Amount
+from promptci.providers.prices import Prices
 from promptci.record import BudgetUse, Objection, PromptChange, Record, Shard, Spend
 from promptci.sample import total_usd
 
@@ -22,13 +24,26 @@ def share_of(limit: Amount, count: int) -> Amount:
     return Amount(limit.tokens // count, None if limit.usd is None else limit.usd / count)
 
 
+def most_needed(plan: Plan, count: int, prices: Prices) -> Amount | None:
+    """A budget whose equal shares let every case be sampled to the end. None if a program makes that unknown."""
+    looks = [Amount()] * count
+    for pair in plan.needed():
+        for case in sampled_sides(pair):
+            if case.target.request is None:
+                return None
+            looks[_shard_of(pair, count) - 1] += worst_case(case, prices)
+    dollars = [look.usd for look in looks if look.usd is not None]
+    dearest = Amount(max(look.tokens for look in looks), max(dollars) if len(dollars) == count else None)
+    return dearest * (count * most_samples(proof_needed(_compared_checks(plan.pairs))))
+
+
+def _shard_of(pair: Pair, count: int) -> int:
+    """It depends on the suite and the name alone, so that each job's cache stays useful."""
+    return int(digest(pair.case.suite, pair.case.name), 16) % count + 1
+
+
 def take_shard(plan: Plan, number: int, count: int) -> Plan:
-    """A test's shard depends on its suite and name alone, so that each job's cache stays useful."""
-
-    def is_mine(pair: Pair) -> bool:
-        return int(digest(pair.case.suite, pair.case.name), 16) % count == number - 1
-
-    positions = tuple(position for position, pair in enumerate(plan.pairs) if is_mine(pair))
+    positions = tuple(position for position, pair in enumerate(plan.pairs) if _shard_of(pair, count) == number)
     mine = [plan.pairs[position] for position in positions]
     whole = digest(
         plan.mode,

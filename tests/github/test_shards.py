@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from tests.calls.suites import wait_until
 from tests.fakes.provider import Reply
 from tests.github.test_ledger import charged
 
@@ -28,7 +29,7 @@ class Workflow:
     def shards(self, attempt=1, **options):
         matrix = json.loads(self.plan.outputs["shards"])
         steps = [self.run({"shard": shard, "lease": self.lease}, attempt, **options) for shard in matrix]
-        self.artifacts += [step.workspace / step.outputs["record-path"] for step in steps if step.code == 0]
+        self.artifacts += [path for step in steps for path in step.workspace.glob("promptci-results/shard-*.json")]
         return steps
 
     def merge(self, attempt=1):
@@ -78,13 +79,36 @@ def test_shards_stay_within_one_budget_over_several_pushes(shop, workflow, githu
 
 @pytest.mark.parametrize("lost", [1, 2])
 def test_a_missing_shard_is_incomplete_and_keeps_its_share(shop, workflow, github, lost):
-    split = workflow(shop.push_good(), {"budget-tokens": 100_000})
+    split = workflow(shop.push_good(), {"budget-tokens": 60_000})
     split.shards()
-    del split.artifacts[:lost]
+    split.artifacts = [path for path in split.artifacts if int(path.name.split("-")[1]) > lost]
 
     merged = split.merge()
 
-    assert (merged.code, charged(github).tokens) == (3, lost * 50_000 + merged.record["spend"]["tokens"])
+    assert (merged.code, charged(github).tokens) == (3, lost * 30_000 + merged.record["spend"]["tokens"])
+
+
+def test_shards_that_stop_on_a_missing_key_are_charged_nothing(shop, workflow, github):
+    split = workflow(shop.push_good())
+
+    codes = {step.code for step in split.shards(env={"ANTHROPIC_API_KEY": ""})}
+
+    assert (codes, split.merge().code, charged(github).tokens) == ({2}, 3, 0)
+
+
+def test_a_killed_shard_is_charged_what_it_spent_and_at_most_a_quarter_of_its_share_more(
+    shop, runner, workflow, github, provider
+):
+    split = workflow(shop.push_good(), {"shard": "plan/1", "budget-tokens": 40_000})
+    provider.answer = lambda call: Reply("Returns", delay=60)
+    job = runner.job(split.event, {"shard": "1/1", "lease": split.lease}, run_id=split.run_id, depth=2)
+    with job.spawn() as process:
+        wait_until(lambda: provider.calls)
+        process.kill()
+    split.artifacts = list(job.workspace.glob("promptci-results/shard-*.json"))
+
+    assert split.merge().code == 3
+    assert provider.billed_tokens <= charged(github).tokens <= 10_000
 
 
 def test_re_running_failed_jobs_cannot_spend_a_lease_twice(shop, workflow, github, provider):
@@ -106,7 +130,15 @@ def test_an_earlier_attempts_records_do_not_settle_a_new_lease(shop, runner, wor
     second = Workflow(runner, first.event, {}, first.run_id, attempt=2)
     second.artifacts = first.artifacts
 
-    assert (second.merge(attempt=2).code, charged(github).tokens) == (3, 500_000)
+    leased = charged(github).tokens
+
+    assert (second.merge(attempt=2).code, charged(github).tokens) == (3, leased)
+
+
+def test_a_run_that_is_cancelled_after_its_plan_loses_only_what_it_could_have_needed(shop, workflow, github):
+    workflow(shop.push_good(), {"budget-tokens": 5_000_000})
+
+    assert 0 < charged(github).tokens < 200_000
 
 
 def test_a_change_to_no_case_takes_no_lease(shop, workflow, github):

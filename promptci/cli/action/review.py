@@ -18,7 +18,7 @@ from promptci.github.base import Sides, adds_promptci, find_sides
 from promptci.github.checkout import Checkout
 from promptci.github.client import GitHubError
 from promptci.github.ledger import PullLedger
-from promptci.ledger import Amount
+from promptci.ledger import Amount, Ledger
 from promptci.record import BudgetUse, Objection, Record, Revision
 from promptci.reports.text import for_log
 from promptci.strings import counted
@@ -71,8 +71,9 @@ def open_ledger(step: Step, limit: Amount, plan: Plan) -> PullLedger | None:
     return ledger
 
 
-def execute(step: Step, job: Job, plan: Plan, ledger: PullLedger | None) -> Record:
-    caller = job.open_caller(ledger)
+def execute(step: Step, job: Job, plan: Plan, account: Ledger | None) -> Record:
+    caller = job.open_caller(account)
+    ledger = account if isinstance(account, PullLedger) else None
     if not step.is_given_no_secrets and (problems := job.missing_keys(plan, caller)):
         raise UsageError(*(Problem(problem.message, _KEY_HINT) for problem in problems))
     if ledger and plan.needed():

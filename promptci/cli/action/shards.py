@@ -25,9 +25,10 @@ from promptci.cli.action.step import Step
 from promptci.cli.options import Outputs
 from promptci.cli.output import deliver
 from promptci.errors import Invalid, Unanswered
-from promptci.evaluation.shards import merge_shards, share_of
+from promptci.evaluation.shards import merge_shards, most_needed, share_of
 from promptci.evaluation.verdict import conclude
 from promptci.github.ledger import PullLedger
+from promptci.github.share import ShareLedger, most_spent
 from promptci.github.workflow import set_outputs
 from promptci.ledger import Amount
 from promptci.record import Mode, Objection, Record, read_record
@@ -54,6 +55,13 @@ class Lease(Struct, frozen=True, kw_only=True):
         """The id keeps an earlier attempt's records out of this one's account."""
         return f"shard-{number}-{self.id}.json"
 
+    def account_name(self, number: int) -> str:
+        return f"shard-{number}-{self.id}.spent.json"
+
+    @property
+    def share(self) -> Amount:
+        return share_of(self.granted, self.shards)
+
 
 def run_shard_job(step: Step, shard: ShardJob) -> int:
     if shard.role == "plan":
@@ -65,9 +73,10 @@ def run_shard_job(step: Step, shard: ShardJob) -> int:
 
 
 def _take_lease(step: Step, shards: int) -> int:
-    """The shards cannot ask for more later, so this takes all that is left."""
+    """The shards cannot ask for more later, so this takes all that they could need."""
     with planned(step, step.inputs.options(step.context.workspace)) as (job, plan):
-        preview = job.preview(plan, job.open_caller())
+        caller = job.open_caller()
+        preview = job.preview(plan, caller)
         granted = limit = job.budget_limit
         ledger = open_ledger(step, limit, plan)
         if ledger:
@@ -75,7 +84,7 @@ def _take_lease(step: Step, shards: int) -> int:
         if ledger and plan.needed():
             show_with_first_lease(step, preview, ledger)
             with suppress(Unanswered):
-                granted = ledger.lease(limit)
+                granted = ledger.lease(most_needed(plan, shards, caller.prices) or limit)
             if ledger.failure:
                 ledger.settle(Amount())  # A write that failed may still have taken effect.
             if ledger.failure and not step.is_given_no_secrets:
@@ -102,12 +111,17 @@ def _take_lease(step: Step, shards: int) -> int:
 
 def _run_part(step: Step, shard: ShardJob, lease: Lease) -> int:
     """The verdict is the merging job's to give, so a failing case does not fail this one."""
+    if lease.charged and lease.run_attempt != step.context.run_attempt:
+        raise Invalid("this shard's share of the budget was given to an earlier attempt", "choose Re-run all jobs")
+    # First of all, so that a shard that stops on a missing key or a failed fetch is not charged its share.
+    account = step.place(step.inputs.record_path.with_name(lease.account_name(shard.number)))
+    account.parent.mkdir(parents=True, exist_ok=True)
+    ledger = ShareLedger(account, lease.share)
+    ledger.settle(Amount())
     if shard.total != lease.shards:
         raise Invalid(
             f"the lease is for {lease.shards} shards, not {shard.total}", "use the plan job's `shards` output"
         )
-    if lease.charged and lease.run_attempt != step.context.run_attempt:
-        raise Invalid("this shard's share of the budget was given to an earlier attempt", "choose Re-run all jobs")
     options = replace_options(
         step.inputs.options(step.context.workspace),
         shard=(shard.number, shard.total),
@@ -117,7 +131,7 @@ def _run_part(step: Step, shard: ShardJob, lease: Lease) -> int:
         max_cost_increase=None,
     )
     with planned(step, options) as (job, plan):
-        record = execute(step, job, plan, None)
+        record = execute(step, job, plan, ledger)
     path = step.inputs.record_path.with_name(lease.record_name(shard.number))
     set_outputs(step.environ, {"record-path": step.write_record(record, path)})
     deliver(record, Outputs())
@@ -139,10 +153,11 @@ def _merge(step: Step, lease: Lease) -> int:
     if ledger:
         ledger.open()
     if ledger and lease.charged:
-        # A shard that left no record may have spent its whole share.
-        unknown = share_of(lease.granted, lease.shards) * (lease.shards - len(parts))
-        spent = Amount(record.spend.tokens, record.spend.usd)
-        ledger.settle(spent + unknown if len(parts) < lease.shards else spent)
+        silent = set(range(1, lease.shards + 1)) - {part.shard.number for part in parts if part.shard}
+        unrecorded = (
+            most_spent(next(folder.rglob(lease.account_name(number)), None), lease.share) for number in silent
+        )
+        ledger.settle(sum(unrecorded, Amount(record.spend.tokens, record.spend.usd)))
     elif record.budget:
         record = replace(record, budget=replace(record.budget, limit=lease.limit))
     return step.report(with_pull_budget(record, ledger), ledger)

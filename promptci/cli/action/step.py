@@ -61,7 +61,7 @@ class Step:
 
     def write_record(self, record: Record, path: Path) -> str:
         """Returns the path as an output gives it."""
-        write_file(self._place(path), encode_record(record).decode())
+        write_file(self.place(path), encode_record(record).decode())
         return self._as_output(path)
 
     def _write_files(self, record: Record) -> int:
@@ -73,9 +73,9 @@ class Step:
             self.environ,
             _figures(record) | {f"{name}-path": self._as_output(path) if path else "" for name, path in paths.items()},
         )
-        html = inputs.html_path and self._place(inputs.html_path)
-        code = deliver(record, Outputs(junit=self._place(inputs.junit_path), html=html))
-        write_file(self._place(inputs.summary_path), summary)
+        html = inputs.html_path and self.place(inputs.html_path)
+        code = deliver(record, Outputs(junit=self.place(inputs.junit_path), html=html))
+        write_file(self.place(inputs.summary_path), summary)
         self.write_record(record, inputs.record_path)
         return code
 
@@ -101,7 +101,7 @@ class Step:
             base = (record.base.commit or "") if context.event_name == "push" else f"origin/{record.base.label}"
         return Links(files=f"{context.repository_url}/blob/{commit}", base=base, details=details or context.run_url)
 
-    def _place(self, path: Path) -> Path:
+    def place(self, path: Path) -> Path:
         """The default folder ignores itself, so that no later step takes the reports for a change."""
         if path.is_relative_to(RESULTS) and not (self.context.workspace / RESULTS).exists():
             write_file(self.context.workspace / RESULTS / ".gitignore", "*\n")
