@@ -23,9 +23,15 @@ class Job(Planner):
 
     @property
     def budget_limit(self) -> Amount:
-        tokens = (self.options.budget_tokens, self.terms.budget_tokens, DEFAULT_BUDGET_TOKENS)
-        usd = self.terms.budget_usd if self.options.budget_usd is None else self.options.budget_usd
-        limit = Amount(next(limit for limit in tokens if limit is not None), usd)
+        """A change can lower the budget in `promptci.yaml` at once, but raises it only once it is merged."""
+        tokens, usd = self.options.budget_tokens, self.options.budget_usd
+        if tokens is None:
+            agreed = DEFAULT_BUDGET_TOKENS if self.terms.budget_tokens is None else self.terms.budget_tokens
+            tokens = agreed if self.config.budget_tokens is None else min(agreed, self.config.budget_tokens)
+        if usd is None:
+            written = (self.terms.budget_usd, self.config.budget_usd)
+            usd = min((dollars for dollars in written if dollars is not None), default=None)
+        limit = Amount(tokens, usd)
         return share_of(limit, self.options.shard[1]) if self.options.shard else limit
 
     @property
@@ -42,8 +48,7 @@ class Job(Planner):
             record=options.record,
             replay=options.replay,
         )
-        # A model that the base has no price for is priced by the head.
-        prices = Prices(self.config.prices | self.terms.prices)
+        prices = Prices(self.terms.prices, fallbacks=self.config.prices)
         caller = Caller(settings, self.environ, prices, Budget(self.budget_limit, ledger), self.redactor)
         return self.enter_context(closing(caller))
 

@@ -52,10 +52,10 @@ class Memo(Protocol):
 
 
 class Prices:
-    def __init__(self, overrides: Mapping[str, Rates]) -> None:
-        """`overrides` is keyed by a model's id, or by a provider's name for all its models."""
+    def __init__(self, overrides: Mapping[str, Rates], fallbacks: Mapping[str, Rates] | None = None) -> None:
+        """Each is keyed by a model's id, or by a provider's name for all its models. The list comes between them."""
         self.memo: Memo | None = None
-        self._overrides = overrides
+        self._overrides, self._fallbacks = overrides, fallbacks or {}
         self._tiers: dict[tuple[Model, str, str], Tiers] = {}
 
     def rates(self, model: Model, input_tokens: int = 0, billing: Mapping[str, Any] | None = None) -> Rates | None:
@@ -94,8 +94,13 @@ class Prices:
         return self.ceiling(model, request.max_input_tokens, request.max_output_tokens, terms)
 
     def _look_up(self, model: Model, service_tier: str, speed: str) -> Tiers:
-        if own := self._overrides.get(model.id) or self._overrides.get(model.endpoint.name):
-            return [(-1, own)]
+        return (
+            _written(self._overrides, model)
+            or self._listed(model, service_tier, speed)
+            or _written(self._fallbacks, model)
+        )
+
+    def _listed(self, model: Model, service_tier: str, speed: str) -> Tiers:
         if (price_list := model.endpoint.price_list) is None:
             return []
         context = {name: value for name, value in (("service_tier", service_tier), ("speed", speed)) if value}
@@ -107,6 +112,11 @@ class Prices:
         if self.memo:
             self.memo.write(key, msgspec.json.encode(tiers))
         return tiers
+
+
+def _written(prices: Mapping[str, Rates], model: Model) -> Tiers:
+    rates = prices.get(model.id) or prices.get(model.endpoint.name)
+    return [(-1, rates)] if rates else []
 
 
 def _variant(billing: Mapping[str, Any], name: str) -> str:

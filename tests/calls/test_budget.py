@@ -162,6 +162,34 @@ def test_a_model_with_no_price_costs_an_unknown_amount_and_cannot_have_a_dollar_
     assert repo.run().record["spend"]["usd"] is None
 
 
+@pytest.mark.parametrize("base", [{}, {"openai": {"input": 2, "output": 10}}], ids=["listed", "by provider"])
+def test_a_change_cannot_stretch_a_dollar_budget_with_prices_of_its_own(repo, provider, base):
+    repo.write("promptci.yaml", {"budget": {"usd": 0.002}, "prices": base})
+    repo.commit()
+    repo.write("promptci.yaml", {"prices": {"gpt-6.1-sol": {"input": 0, "output": 0}}})
+    write_suite(repo, 60, model="gpt-6.1-sol")
+
+    assert repo.compare().code == 3
+    assert 0 < sum(2 * read + 10 * written for _, read, written in provider.bills) / 1e6 <= 0.002
+
+
+def test_a_change_prices_a_model_that_nobody_else_does(repo, provider):
+    repo.commit()
+    repo.write("promptci.yaml", {"prices": {"ollama/small": {"input": 1e6, "output": 1e6}}})
+    write_suite(repo, 1, model="ollama/small")
+
+    assert repo.compare().record["spend"]["usd"] == provider.billed_tokens
+
+
+@pytest.mark.parametrize("budget", [{"tokens": 10}, {"usd": 0.000001}])
+def test_the_change_that_first_sets_a_budget_is_held_to_it(repo, provider, budget):
+    repo.commit()
+    repo.write("promptci.yaml", {"budget": budget})
+    write_suite(repo, 1)
+
+    assert (repo.compare().code, provider.calls) == (3, [])
+
+
 def test_content_that_cannot_be_bounded_is_refused_before_any_call(repo, provider):
     write_suite(repo, 1, params={"previous_response_id": "resp_1"})
 
