@@ -1,6 +1,7 @@
 """A model server that is too quick to be the limit. It answers Chat Completions, Responses, Messages and embeddings.
 
-Under /slow a reply takes 500 ms, and under /long it has 2,000 words. `GET /count` gives the calls since the last one.
+Under /slow a reply takes 500 ms, under /long it has 2,000 words, and under /code it is a function.
+`GET /count` gives the calls since the last one.
 """
 
 import asyncio
@@ -21,11 +22,12 @@ def _bodies(text: str) -> dict[str, dict]:
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     message = {"type": "message", "id": "msg_1", "role": "assistant"}
     output = message | {"status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]}
+    vectors = [{"index": index, "embedding": [0.0123456789] * 1536} for index in range(2)]
     return {
         "completions": {"id": "1", "object": "chat.completion", "created": 0, "choices": [choice], "usage": chat_usage},
         "responses": {"id": "1", "object": "response", "status": "completed", "output": [output], "usage": usage},
         "messages": message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "usage": usage},
-        "embeddings": {"data": [{"index": 0, "embedding": [0.1] * 1536}], "usage": {"prompt_tokens": 20}},
+        "embeddings": {"data": vectors, "usage": {"prompt_tokens": 20}},
     }
 
 
@@ -34,9 +36,10 @@ def _http(body: object) -> bytes:
     return b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data)
 
 
+TEXTS = {"": ANSWER, "long": " ".join([ANSWER] * 143), "code": "def add(a, b):\n    return a + b", "judge": "YES"}
 REPLIES = {
     (kind, route): _http(body | {"model": "mock"})
-    for kind, text in {"": ANSWER, "long": " ".join([ANSWER] * 143), "judge": "YES"}.items()
+    for kind, text in TEXTS.items()
     for route, body in _bodies(text).items()
 }
 
@@ -63,8 +66,11 @@ class Connection(asyncio.Protocol):
             self.transport.write(_http(Connection.calls))
             Connection.calls = 0
             return
+        if "models" in path:
+            self.transport.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+            return
         Connection.calls += 1
-        reply = REPLIES["judge" if judging else "long" if "long" in path else "", path[-1]]
+        reply = REPLIES["judge" if judging else path[1] if path[1] in TEXTS else "", path[-1]]
         if "slow" in path:
             asyncio.get_running_loop().call_later(SLOW_SECONDS, self.transport.write, reply)
         else:

@@ -4,6 +4,11 @@
 bench: $(READY) .bench/ready
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.peers $(WORKLOADS)'
 
+# With Python 3.12+, for the sandbox: `make bench-wide PYTHON=python3.13 VENV=.venv-sandbox`.
+.PHONY: bench-wide
+bench-wide: $(READY)
+	$(BIN)/python -m benchmarks.wide $(FEATURES)
+
 .bench/ready:
 	$(PYTHON) -m venv .bench/venv
 	.bench/venv/bin/pip install --quiet pydantic-evals==2.85.0 'openai[aiohttp]==3.77.0'
