@@ -136,6 +136,22 @@ def test_the_judge_is_asked_once_more_and_all_of_it_is_spend(repo, provider, fir
     assert (warm.statuses, warm.record["spend"]["tokens"]) == ({"t0": "failed"}, 0)
 
 
+def test_an_unclear_judge_is_not_remembered_as_the_last_word(repo, provider):
+    replies = iter(["Hello", "Hmm.", "Hmm.", "Well.", "YES"])
+    provider.answer = lambda call: next(replies)
+    write_suite(repo, [JUDGE])
+
+    assert [(repo.run().code, len(provider.calls)) for _ in range(4)] == [(3, 3), (3, 4), (0, 5), (0, 5)]
+
+
+def test_a_judge_that_slips_on_the_counterexample_now_and_then_is_trusted(repo, provider):
+    replies = iter(["Hello", "YES", "YES", "YES", "NO"])
+    provider.answer = lambda call: next(replies)
+    write_suite(repo, [f"{{{JUDGE}, counterexample: Go away}}"])
+
+    assert (repo.run().code, len(provider.calls)) == (0, 5)
+
+
 def test_a_judge_that_only_thinks_is_an_error_for_its_case_alone(repo, provider):
     provider.answer = lambda call: Reply("", "length", output_tokens=call.cap) if is_judge(call) else "Hello"
     write_suite(repo, [JUDGE, "contains: Hello"])

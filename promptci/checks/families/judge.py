@@ -11,6 +11,9 @@ On 20 short, model-labelled answers, both of these gave 20 readable verdicts wit
 To try another: `PROMPTCI_TEST_JUDGE=ollama/MODEL pytest -s -m live tests/live/test_judge.py`.
 """
 
+from itertools import count
+
+from msgspec.structs import replace
 from pydantic import Field, PositiveInt
 
 from promptci.case import Attempt, SideCall
@@ -27,6 +30,9 @@ from promptci.sample import Sample
 from promptci.values import JsonObject
 
 _MEND = "reword the rubric or name a stronger `model`"
+_AGAIN = 1 << 20
+"""Added to a sample's index to ask the same thing again. It is more than a case ever takes."""
+_COUNTEREXAMPLE_TRIES = 3
 
 
 class LlmJudge(Check):
@@ -34,7 +40,7 @@ class LlmJudge(Check):
 
     The judge sees the question's text too, and gets the answer as data between tags that the answer cannot close.
     A bare YES or NO is accepted. After a reply that is ambiguous or cut off, the judge is asked once more,
-    and then the case is an error.
+    and then the case is an error, until a later run gets a verdict.
 
     ```yaml
     - llm_judge: The answer apologises and does not promise a refund.
@@ -55,7 +61,7 @@ class LlmJudge(Check):
     reference: Phrase | None = None
     """A good answer, for the judge to compare with."""
     counterexample: Phrase | None = None
-    """An answer that does not meet the rubric. If the judge passes that too, the case is an error and not a pass."""
+    """An answer that does not meet the rubric. If the judge passes that three times in a row, the case is an error."""
     threshold: float | None = Field(None, gt=0, le=1)
     """Ask for a score from 0 to 1, and pass at this score or above."""
     max_tokens: PositiveInt = 2048
@@ -76,30 +82,43 @@ class LlmJudge(Check):
         size = FRAME_TOKENS + text_bound(f"{self.value}{self.reference or ''}{self.counterexample or ''}".encode())
         call = SideCall(model, size, self.max_tokens)
         tries = [call, SideCall(model, size, 2 * self.max_tokens, second_try=True)]
-        setup.side_calls += tries * (2 if self.counterexample else 1)
+        setup.side_calls += tries
+        if self.counterexample:
+            setup.side_calls += tries + [replace(call, second_try=True) for call in tries] * (_COUNTEREXAMPLE_TRIES - 1)
 
         async def grade(attempt: Attempt) -> Finding:
             judge = attempt.case.model_for(call)
             assert judge, "a suite with no model to judge with is refused when it is read"
             finding = await self._judge(judge, _as_text(attempt.sample), attempt)
-            if finding.holds and self.counterexample and (await self._judge(judge, self.counterexample, attempt)).holds:
+            if finding.holds and self.counterexample and await self._always_passes(judge, self.counterexample, attempt):
                 message = f"the judge {judge.id} passes the counterexample too, so its verdict says nothing"
                 raise Unanswered("rejected", f"{message}; {_MEND}")
             return finding
 
         return grade
 
+    async def _always_passes(self, judge: Model, answer: str, attempt: Attempt) -> bool:
+        """A good judge slips now and then, and over a hundred cases it is sure to."""
+        for again in range(_COUNTEREXAMPLE_TRIES):
+            if not (await self._judge(judge, answer, replace(attempt, index=attempt.index + again * _AGAIN))).holds:
+                return False
+        return True
+
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
         brief = Brief(self.value, attempt.case.target.question, answer, self.reference)
         scored, cap = self.threshold is not None, self.max_tokens
         # Chat Completions is what local servers speak. Without examples, a small model gives no reason.
-        for messages in (first_try(brief, scored, judge.endpoint.api == "chat"), second_try(brief, scored)):
-            reply = await attempt.calls.sample(self._request(judge, messages, cap), attempt.index)
+        messages = first_try(brief, scored, judge.endpoint.api == "chat")
+        for tries in count():
+            index = attempt.index + max(tries - 1, 0) * _AGAIN
+            reply = await attempt.calls.sample(self._request(judge, messages, cap), index)
             usable = reply.finish == "stop" and not _repeats(reply.text, answer)
             if usable and (verdict := read_verdict(reply.text, scored)):
                 return self._finding(verdict)
-            if reply.finish == "length":
-                cap *= 2
+            if not tries:
+                messages, cap = second_try(brief, scored), 2 * cap if reply.finish == "length" else cap
+            elif not reply.cached:  # An earlier run's unclear reply must not make the error last for ever.
+                break
         raise Unanswered("transient", f"the judge {judge.id} was asked twice and gave no clear verdict: {_why(reply)}")
 
     def _request(self, judge: Model, messages: tuple[Message, ...], cap: int) -> Request:
