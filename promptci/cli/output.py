@@ -65,7 +65,7 @@ def deliver(record: Record, outputs: Outputs) -> int:
     if outputs.json:
         click.echo(json_for_log(encode_record(record)))
     write_reports(record, outputs)
-    return EXIT_CODES[record.verdict]
+    return 0 if record.planned_only and record.verdict != "fail" else EXIT_CODES[record.verdict]
 
 
 def show_problems(error: UsageError) -> None:

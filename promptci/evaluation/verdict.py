@@ -20,9 +20,14 @@ def conclude(record: Record, max_cost_increase: float | None = None) -> Record:
     verdict: Verdict = "pass"
     if drop or "fail" in verdicts or any(case.blocks for case in cases) or not all(c.passed for c in record.contracts):
         verdict = "fail"
-    elif verdicts or any(case.cause for case in cases):
+    elif verdicts or any(case.cause for case in cases) or _still_to_run(record):
         verdict = "incomplete"
     return replace(record, verdict=verdict, broad_drop=drop, objections=tuple(dict.fromkeys(objections)))
+
+
+def _still_to_run(record: Record) -> bool:
+    """A script that reads a plan's verdict must not take it for a result."""
+    return record.planned_only and any(case.change not in ("unchanged", "removed") for case in record.cases)
 
 
 def _empty_suites(cases: Sequence[CaseResult]) -> Iterator[Objection]:

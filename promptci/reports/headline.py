@@ -23,9 +23,9 @@ def headline(record: Record) -> str:
 
 def tone_of(record: Record) -> Tone:
     """A plan is never green."""
-    if record.verdict == "pass":
-        return "plain" if record.planned_only else "good"
-    return "bad" if record.verdict == "fail" else "warning"
+    if record.verdict == "fail":
+        return "bad"
+    return "plain" if record.planned_only else "good" if record.verdict == "pass" else "warning"
 
 
 def headline_of(view: Overview) -> str:
@@ -34,7 +34,7 @@ def headline_of(view: Overview) -> str:
         first = [*_failures(view)] or ["blocked, with no case regressed" if view.comparing else "blocked"]
         if undecided := view.of["undecided"]:
             first.append(f"{len(undecided):,} undecided")
-    elif record.verdict == "incomplete":
+    elif record.verdict == "incomplete" and not record.planned_only:
         first = [_incomplete(view)]
     else:
         first = [_all_well(view)]
