@@ -1,7 +1,7 @@
 """The path of every model call: a stored answer if there is one, else one paid call however many ask."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,6 +96,10 @@ class Caller:
         if model not in self._missing_keys:
             self._missing_keys[model] = None if self._replay else missing_key(model.endpoint, self._environ)
         return self._missing_keys[model]
+
+    def time_calls(self, models: Iterable[Model]) -> None:
+        """Keep our own delays out of the latency of calls to these models."""
+        self._sender.timed = {model for model in models if not self.missing_key(model)}
 
     def stored(self, request: Request, index: int) -> Sample | None:
         """The answer, if it can be had for nothing."""

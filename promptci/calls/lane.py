@@ -66,8 +66,9 @@ class Pace:
 class Lane:
     """A call is `async with lane` through all its attempts, so its retries come before new calls."""
 
-    def __init__(self, width: int, timeout: float) -> None:
+    def __init__(self, width: int, timeout: float, widest: int = WIDE) -> None:
         self._width = self._narrowest = width
+        self._widest = widest
         self._places = asyncio.Semaphore(width)
         self._surplus = 0
         """Places to take away as they come free."""
@@ -114,7 +115,7 @@ class Lane:
         self._hopeless = self._timeouts = 0
         self._flaky |= retried
         # A narrow lane widens while answers come well inside the timeout, and narrows when a queue builds up.
-        if latency < self._timeout / 16 and self._width < WIDE:
+        if latency < self._timeout / 16 and self._width < self._widest:
             self._width += 1
             self._places.release()
         elif latency > self._timeout / 8 and self._width > self._narrowest:

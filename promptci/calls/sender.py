@@ -35,6 +35,8 @@ class Sender:
     ) -> None:
         self.uncounted = 0
         """Attempts that were charged their whole reservation, since nobody knows what they used."""
+        self.timed: set[Model] = set()
+        """The models of a run that checks latency."""
         self._environ = environ
         self._concurrency = concurrency
         self._timeout = timeout
@@ -49,6 +51,10 @@ class Sender:
 
     async def send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
         """`keep` gets the answer the moment that it is paid for. Raises `Unanswered`."""
+        if not self._lanes:
+            # Importing an SDK stalls every call in flight, so all are imported before any clock starts.
+            for model in self.timed:
+                self._open_lane(model)
         lane = self._lanes.get(request.model) or self._open_lane(request.model)
         if not self._log.total.calls:
             await asyncio.sleep(0)  # Let the other first calls import their SDKs before this one's clock starts.
@@ -93,7 +99,9 @@ class Sender:
                 self._transports[endpoint] = Transport(endpoint, self._environ, self._timeout)
             except AttemptFailed as failure:
                 self.stop(self._problem(failure), endpoint)
-        lane = self._lanes[model] = Lane(width, self._timeout)
+        # One machine queues what it cannot serve at once, and that wait would count as the model's.
+        single_file = keyless and model in self.timed and not self._concurrency
+        lane = self._lanes[model] = Lane(1, self._timeout, widest=1) if single_file else Lane(width, self._timeout)
         if problem := self._stop_for(endpoint):
             lane.stop(problem)
         return lane

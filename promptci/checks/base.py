@@ -91,6 +91,8 @@ class Check(Strict):
     """Whether preparing it depends on the case. If not, cases with the same check share one."""
     reads_answer: ClassVar[bool] = True
     """Whether its result depends on the answer. If not, it needs no call."""
+    timed: ClassVar[bool] = False
+    """Whether it reads the call's latency."""
     gives_reasons: ClassVar[bool] = False
     """Whether what it found is worth keeping for a pass too, as it is for any check that gives a score."""
 

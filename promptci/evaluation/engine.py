@@ -12,7 +12,7 @@ from promptci.calls.caller import Caller
 from promptci.case import Attempt
 from promptci.evaluation.grading import LiveSides, StoredOnly, grade, take_look
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Plan, sampled_sides, worst_case
+from promptci.evaluation.plan import Plan, models_under_the_clock, sampled_sides, worst_case
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
 from promptci.evaluation.sampling import Trial, sample_until_decided
@@ -54,6 +54,7 @@ async def evaluate(
     """The record, for `verdict.conclude` to finish. Once `stop` is set, what is left is undecided."""
     started = time.monotonic()
     needed = plan.needed()
+    caller.time_calls(models_under_the_clock(needed))
     trials = {id(pair): make_trial(plan, pair, caller) for pair in needed}
     loosened: dict[int, tuple[str, ...]] = {}
     stored: dict[int, CaseResult] = {}
@@ -122,14 +123,18 @@ async def _sample(
 
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:
     """The base's checks that head no longer has, and that its passing answer would fail."""
-    kept = {check.digest for check in pair.case.assertions}
-    dropped = [check for check in pair.base.assertions if check.digest not in kept] if pair.base else []
-    look = trial.head[0]
-    if pair.base is None or not dropped or look.failed:
+    base, head, look = pair.base, pair.case, trial.head[0]
+    if base is None or look.failed:
         return ()
+    passes = sum(answer.status == "passed" for answer in look.answers)
+    eased = (f"min_pass: {base.min_pass}",) if passes * base.samples < base.min_pass * len(look.answers) else ()
+    # New ratings are people's verdict on the change, not an easier check.
+    kept = {check.identity for check in head.assertions if not check.reads_answer}
+    if not (dropped := [check for check in pair.replaced_checks() if check.identity not in kept]):
+        return eased
     index, answer = next((index, answer) for index, answer in enumerate(look.answers) if answer.status == "passed")
-    failed = (await grade(dropped, Attempt(pair.base, answer.sample, index, caller))).failed
-    return tuple(check.label for check in dropped if check.identity in failed)
+    failed = (await grade(dropped, Attempt(base, answer.sample, index, caller))).failed
+    return (*eased, *(check.label for check in dropped if check.identity in failed))
 
 
 async def _stored_result(pair: Pair, caller: Caller) -> CaseResult | None:

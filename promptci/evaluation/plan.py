@@ -48,6 +48,13 @@ def sampled_sides(pair: Pair) -> tuple[Case, ...]:
     return tuple(case for case in sides if case.needs_answer)
 
 
+def models_under_the_clock(needed: Sequence[Pair]) -> set[Model]:
+    """Every model that the run is known to call, if any check reads a latency."""
+    if not any(check.timed for pair in needed for check in pair.case.assertions):
+        return set()
+    return {model for pair in needed for case in sampled_sides(pair) for model in case.models()}
+
+
 def _call_bounds(case: Case, second_tries: bool = False) -> Iterator[tuple[Model, int, int]]:
     """The model, input bound and output cap of each call that the checks make for one answer, or only retry."""
     request = case.target.request

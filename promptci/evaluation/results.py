@@ -58,7 +58,7 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
     change: Change = finding
     if base is None:
         change = "added"
-    elif loosened and finding == "still_passing":
+    elif loosened and finding in ("still_passing", "fixed"):
         change = "loosened"
     status = _PROVEN_STATUS.get(finding, head.status)
     return replace(

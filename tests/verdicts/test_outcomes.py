@@ -1,5 +1,7 @@
 """Which cases are compared with which, and what blocks."""
 
+from itertools import cycle
+
 import pytest
 
 from tests.fakes.provider import http_error
@@ -301,3 +303,33 @@ def test_an_outage_of_an_unchanged_judge_on_base_leaves_the_case_undecided(repo,
     result = repo.compare()
 
     assert (result.code, result.changes) == (3, {"a": "undecided"})
+
+
+@pytest.mark.parametrize(
+    ("check", "edit", "named"),
+    [
+        ({"python": "score.py:good"}, ("score.py", "False", "True"), "python: score.py:good"),
+        (JUDGED, (PATH, "harsh", "kind"), "llm_judge: Is it polite?"),
+        (POLITE, (PATH, "min_pass: 3", "min_pass: 1"), "min_pass: 3"),
+    ],
+)
+def test_easing_what_is_behind_a_check_is_no_fix(repo, provider, check, edit, named):
+    answers = cycle(["please", "no", "no"])
+    provider.answer = judges(harsh="NO", kind="YES", small=lambda: next(answers))
+    repo.write("score.py", "def good(answer): return False")
+    repo.write(PATH, suite(case("a", check), judge="ollama/harsh", samples=3, min_pass=3))
+    repo.commit()
+    repo.edit(*edit)
+
+    found = repo.compare().cases["a"]
+
+    assert (found["change"], found["loosened"]) == ("loosened", [named])
+
+
+def test_a_dry_run_succeeds_but_is_no_pass_while_there_are_cases_to_run(failing):
+    assert failing.compare("--dry-run").record["verdict"] == "pass"
+    failing.edit(PATH, "base", "head")
+
+    result = failing.compare("--dry-run")
+
+    assert (result.code, result.record["verdict"], "Plan: 2 cases" in result.stderr) == (0, "incomplete", True)

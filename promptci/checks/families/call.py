@@ -174,12 +174,16 @@ class MaxCost(Rule):
 class MaxLatency(Rule):
     """The call took at most this long when it was really made. A program's calls are added up.
 
+    A server that takes no key gets one call at a time, unless you set `--concurrency`, so that its queue is not timed.
+    In a comparison, a head that is too slow is set against a base that is timed in the same run.
+
     ```yaml
     - max_latency: 2.5
     ```
     """
 
     name = "max_latency"
+    timed = True
     value: Limit
     """Seconds."""
 

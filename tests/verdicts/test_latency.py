@@ -1,0 +1,53 @@
+"""`max_latency` measures the model, not promptci and not the day."""
+
+import asyncio
+
+import pytest
+
+from promptci.providers import transport
+from tests.fakes.provider import Reply
+from tests.verdicts.shop import PATH, case, change_prompt, suite
+
+PATIENT = {"max_latency": 100}
+
+
+def test_no_sdk_is_imported_while_a_timed_call_is_in_flight(repo, provider, monkeypatch):
+    calls_when_opened, open_client = [], transport.open_client
+    monkeypatch.setattr(
+        transport, "open_client", lambda *given: calls_when_opened.append(len(provider.calls)) or open_client(*given)
+    )
+    provider.answer = lambda call: "YES"
+    repo.write(PATH, suite(case("a", PATIENT, {"llm_judge": "Is it polite?"}), judge="claude-haiku-5-5"))
+
+    assert (repo.run().code, calls_when_opened) == (0, [0, 0])
+
+
+@pytest.mark.parametrize(("flags", "queued"), [((), False), (("--concurrency", 8), True)])
+def test_timed_calls_do_not_queue_behind_each_other_at_a_local_server(repo, provider, flags, queued):
+    waiting, seen = [], []
+
+    async def answer(call):
+        seen.append(len(waiting))
+        waiting.append(call)
+        await asyncio.sleep(0.03)
+        waiting.pop()
+        return "ok"
+
+    provider.answer = answer
+    change_prompt(repo, *(case(name, PATIENT) for name in "abcd"))
+
+    assert (repo.compare(*flags).code, any(seen)) == (0, queued)
+
+
+@pytest.mark.parametrize(("slow", "change"), [(("base", "head"), "still_failing"), (("head",), "regressed")])
+def test_a_slow_head_is_set_against_a_base_that_is_timed_now(repo, provider, slow, change):
+    repo.write(PATH, suite(case("a", {"max_latency": 0.2}), samples=2, min_pass=1, model="claude-haiku-5-5"))
+    repo.commit()
+    assert repo.run().code == 0
+    repo.edit(PATH, "base", "head")
+    provider.answer = lambda call: Reply("ok", delay=0.21 * (call.texts[0] in slow))
+
+    first, calls = repo.compare(), len(provider.calls)
+
+    assert (first.changes, first.cases["a"].get("first_move", 0)) == ({"a": change}, -(change == "regressed"))
+    assert (repo.compare().changes, len(provider.calls)) == (first.changes, calls)
