@@ -14,7 +14,7 @@ from promptci.request import ToolCall
 from promptci.sample import Sample
 from promptci.secret_names import is_secret
 from tests.calls.suites import write_suite
-from tests.fakes.provider import Reply, http_error
+from tests.fakes.provider import FakeProvider, Reply, http_error
 
 KEY = "dummy-Qm7xLp2Vw9Zr4Tn8Ks3Hd6Fg1Jb5Yc0Ae7Ui2Oo9Xq4"
 
@@ -124,6 +124,22 @@ def test_a_key_that_is_no_valid_header_is_not_shown(repo, provider, short_pauses
     written = everything_written(repo, OPENAI_API_KEY=f"{KEY[:24]}\n{KEY[24:]}")
 
     assert (provider.calls, leaks(written)) == ([], [])
+
+
+def test_a_look_up_takes_no_secret_header_to_where_it_is_redirected(repo):
+    reached = []
+
+    class Moved(FakeProvider):
+        async def handle(self, request):
+            reached.append(request.path)
+            return web.Response(status=307, headers={"Location": "/elsewhere"})
+
+    with Moved() as server:
+        own = {"base_url": server.url, "key_variable": "OWN_KEY", "headers": {"X-Api-Key": "${OWN_KEY}"}}
+        repo.write("promptci.yaml", {"providers": {"own": own}})
+        write_suite(repo, 1, model="own/small")
+
+        assert (repo.promptci("models", env={"OWN_KEY": KEY}).code, reached) == (0, ["/models/small"])
 
 
 def test_a_placeholder_key_is_left_alone(repo, provider):
