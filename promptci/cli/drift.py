@@ -81,7 +81,6 @@ def check_drift(
     job: Job, plan: Plan, entries: Sequence[Entry], *, recording: bool, anew: bool, alarms: Collection[str] = ()
 ) -> Outcome:
     """`recording` makes entries for the cases that have none, and with `anew` for all of them."""
-    _forget_cache(job)
     check = DriftCheck(plan, () if anew else entries, date.today(), recording=recording, alarms=alarms)
     record = run_plan(job, check.plan, check.make_trial)
     if estimate := record.planned_only and record.estimate:
@@ -135,7 +134,6 @@ def _called_by_programs(job: Job, record: Record) -> Iterator[Model]:
 
 def try_candidate(job: Job, candidate: str) -> Record:
     """A comparison whose head differs from its base in nothing but the model."""
-    _forget_cache(job)
     # As in any comparison, only the head has to be pinned.
     require_pinned, job.options = job.options.require_pinned, with_options(job.options, require_pinned=False)
     plan = job.plan_head("candidate")
@@ -161,11 +159,6 @@ def try_candidate(job: Job, candidate: str) -> Record:
         head=Revision(candidate),
     )
     return replace(run_plan(job, plan), prompt_changes=())
-
-
-def _forget_cache(job: Job) -> None:
-    """A stored answer says nothing of today's model, and that goes for judges and programs too."""
-    job.options = with_options(job.options, cache=False)
 
 
 def _is_selected(job: Job, entry: Entry) -> bool:

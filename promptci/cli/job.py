@@ -38,11 +38,11 @@ class Job(Planner):
     def state_folder(self) -> Path:
         return self.options.cache_dir or self.root / STATE_FOLDER
 
-    def open_caller(self, ledger: Ledger | None = None) -> Caller:
+    def open_caller(self, ledger: Ledger | None = None, *, use_cache: bool = True) -> Caller:
         options = self.options
         settings = CallSettings(
             state_folder=self.state_folder,
-            use_cache=options.cache,
+            use_cache=use_cache and options.cache,
             concurrency=options.concurrency,
             timeout=options.timeout,
             record=options.record,
@@ -88,7 +88,8 @@ class Job(Planner):
         caller: Caller | None = None,
     ) -> Record:
         """The usual way through: a dry run if one was asked for, else refuse a missing key and execute."""
-        caller = caller or self.open_caller()
+        # A stored answer says nothing of today's model, and that goes for judges and programs too.
+        caller = caller or self.open_caller(use_cache=plan.mode not in ("drift", "candidate"))
         if self.options.dry_run:
             return self.preview(plan, caller)
         if problems := self.missing_keys(plan, caller):
