@@ -20,6 +20,7 @@ from promptci.record import Spend
 from promptci.redaction import Redactor
 from promptci.request import Model, Request
 from promptci.sample import Sample
+from promptci.strings import counted
 
 _GRACE_SECONDS = 1.0
 """How long a cancelled run waits for answers that it has already paid for."""
@@ -79,7 +80,7 @@ class Caller:
         if self._cache.problem:
             self._notify(f"Some answers were not stored, as {self._cache.problem}.")
         if count := self._sender.uncounted:
-            calls = "1 call" if count == 1 else f"{count:,} calls"
+            calls = counted(count, "call")
             self._notify(f"Spend includes the worst case of {calls} that ended with no usage reported.")
 
     def close(self) -> None:

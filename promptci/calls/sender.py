@@ -18,6 +18,7 @@ from promptci.providers.transport import Transport
 from promptci.redaction import Redactor
 from promptci.request import Endpoint, Model, Request
 from promptci.sample import Sample
+from promptci.strings import shorten
 
 _LONGEST_MESSAGE = 600
 
@@ -148,8 +149,7 @@ class Sender:
 
     def _problem(self, failure: AttemptFailed) -> Unanswered:
         message = " ".join(self._redactor.text(failure.message).split())
-        shortened = message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}…"
-        return Unanswered(failure.cause, shortened)
+        return Unanswered(failure.cause, shorten(message, _LONGEST_MESSAGE))
 
 
 def _overbilled(request: Request, sample: Sample, reserved: Amount, billed: Amount) -> AttemptFailed:
