@@ -8,6 +8,7 @@ from msgspec import Struct
 Api = Literal["messages", "responses", "chat", "embeddings"]
 Client = Literal["anthropic", "bedrock", "vertex", "openai", "azure"]
 
+DEFAULT_MAX_TOKENS = 1024
 VARIABLE_IN_HEADER = re.compile(r"\$\{(\w+)\}")
 
 
@@ -96,7 +97,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
 
     messages: tuple[Message, ...]
     system: str | None = None
-    max_tokens: int = 1024
+    max_tokens: int = DEFAULT_MAX_TOKENS
     params: dict[str, Any] = {}
     tools: tuple[Tool, ...] = ()
     tool_choice: str | None = None

@@ -9,13 +9,12 @@ from msgspec import Struct
 from promptci.case import Attempt, SideCall, Target
 from promptci.checks.excerpts import Span
 from promptci.digest import digest
-from promptci.errors import Invalid
 from promptci.request import Model
 from promptci.sample import Sample
 from promptci.targets.worker import Function
 from promptci.targets.workspace import Workspace
 from promptci.tree import beside, read_text
-from promptci.values import Strict
+from promptci.values import Strict, under
 
 
 class Finding(Struct, frozen=True):
@@ -73,10 +72,8 @@ class Setup:
 
     def model(self, model_id: str) -> Model:
         """The model that a check's `model` option names."""
-        try:
+        with under("model"):
             return self.resolve_model(model_id)
-        except Invalid as fault:
-            raise Invalid(fault.message, fault.hint, ("model",)) from None
 
 
 CHECKS: dict[str, type["Check"]] = {}

@@ -63,7 +63,7 @@ class Job(Planner):
 
     def missing_keys(self, plan: Plan, caller: Caller) -> list[Problem]:
         needed = plan.needed()
-        models = {model for pair in needed for case in (pair.base, pair.head) if case for model in case.models()}
+        models = {model for pair in needed for case in pair.sides for model in case.models()}
         return missing_keys(forecast(needed, caller), caller) if any(map(caller.missing_key, models)) else []
 
     async def execute(

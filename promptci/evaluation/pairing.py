@@ -28,6 +28,11 @@ class Pair(Struct, frozen=True):
         return case
 
     @property
+    def sides(self) -> tuple[Case, ...]:
+        """Those that exist, the base first."""
+        return tuple(case for case in (self.base, self.head) if case)
+
+    @property
     def same_answers(self) -> bool:
         base, head = self.base, self.head
         if base is None or head is None:

@@ -6,7 +6,6 @@ from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_vali
 
 from promptci.values import JsonObject, Section, Strict, Text, typed
 
-DEFAULT_MAX_TOKENS = 1024
 ROLES = ("system", "user", "assistant", "tool")
 
 Texts = Annotated[

@@ -8,11 +8,10 @@ from promptci.case import Source, Target
 from promptci.errors import Invalid
 from promptci.providers.settings import unsupported_settings
 from promptci.providers.translate import build_request
-from promptci.request import Message, Model, Prompt
+from promptci.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
 from promptci.suites.conversation import Conversation, read_images
 from promptci.suites.files import Files
 from promptci.suites.recipe import Recipe
-from promptci.suites.schema import DEFAULT_MAX_TOKENS
 from promptci.suites.templates import Templates, Variables
 from promptci.targets.command import Program
 from promptci.targets.prompt import PromptTarget

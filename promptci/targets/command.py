@@ -15,7 +15,7 @@ from promptci.sample import Sample
 from promptci.targets.watch import link_targets, watched_files
 from promptci.targets.workspace import Workspace
 from promptci.tree import Tree, beside
-from promptci.values import as_typed
+from promptci.values import as_typed, under
 
 DEFAULT_OUTPUT_CAP = 4096
 
@@ -42,10 +42,8 @@ def find_program(workspace: Workspace, suite: str, arguments: Sequence[str], wat
     """Raises `Invalid`, placed at `command` or `watch`."""
     _check_arguments(arguments)
     tree = workspace.tree
-    try:
+    with under("watch"):
         files = watched_files(tree, suite, watch)
-    except Invalid as fault:
-        raise Invalid(fault.message, fault.hint, ("watch", *fault.at)) from None
     if watch is not None:
         files |= _named_files(tree, suite, arguments)
         files |= link_targets(tree, files)

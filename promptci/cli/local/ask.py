@@ -18,10 +18,9 @@ from promptci.ledger import Amount
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.translate import build_request
 from promptci.reports.text import amount, for_log, seconds
-from promptci.request import Message, Model, Prompt
+from promptci.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
 from promptci.sample import Sample
 from promptci.suites.discovery import discover
-from promptci.suites.schema import DEFAULT_MAX_TOKENS
 from promptci.targets.prompt import PromptTarget
 
 Question = tuple[str, Target]

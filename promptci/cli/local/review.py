@@ -155,7 +155,7 @@ class Review:
 
 
 def _require_prices(pairs: list[Pair], caller: Caller) -> None:
-    models = {case.model: case for pair in pairs for case in (pair.base, pair.head) if case and case.model}
+    models = {case.model: case for pair in pairs for case in pair.sides if case.model}
     if problems := missing_prices(Forecast(Estimate(0, 0, 0, Amount(), Amount()), models), caller):
         raise UsageError(*problems)
 
@@ -167,8 +167,6 @@ async def _answers(pair: Pair, count: int, caller: Caller) -> tuple[list[Asked],
         except Unanswered as problem:
             return problem
 
-    results = await asyncio.gather(
-        *(one(case, index) for index in range(count) for case in (pair.base, pair.head) if case)
-    )
+    results = await asyncio.gather(*(one(case, index) for index in range(count) for case in pair.sides))
     problems = [result for result in results if isinstance(result, Unanswered)]
     return [result for result in results if not isinstance(result, Unanswered)], problems
