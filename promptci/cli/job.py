@@ -57,14 +57,14 @@ class Job(Planner):
         if caller is None:
             return self.finish(preview(plan, None, None))
         outlook = forecast(plan.needed(), caller)
-        if problems := missing_prices(outlook, caller):
+        if problems := missing_prices(outlook.models, caller):
             raise UsageError(*problems)
         return self.finish(preview(plan, outlook.estimate, BudgetUse(self.budget_limit, Amount())))
 
     def missing_keys(self, plan: Plan, caller: Caller) -> list[Problem]:
         needed = plan.needed()
         models = {model for pair in needed for case in pair.sides for model in case.models()}
-        return missing_keys(forecast(needed, caller), caller) if any(map(caller.missing_key, models)) else []
+        return missing_keys(forecast(needed, caller).models, caller) if any(map(caller.missing_key, models)) else []
 
     async def execute(
         self,
@@ -75,7 +75,9 @@ class Job(Planner):
         make_trial: TrialMaker = live_trial,
     ) -> Record:
         """A case whose key is missing is left undecided. Ask `missing_keys` first to refuse instead."""
-        if self.budget_limit.usd is not None and (problems := missing_prices(forecast(plan.needed(), caller), caller)):
+        if self.budget_limit.usd is not None and (
+            problems := missing_prices(forecast(plan.needed(), caller).models, caller)
+        ):
             raise UsageError(*problems)
         return self.finish(await evaluate(plan, caller, stop, progress, make_trial))
 

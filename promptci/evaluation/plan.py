@@ -1,7 +1,7 @@
 """What a run will do, and all that can be refused before its first call."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from msgspec import Struct
@@ -113,8 +113,8 @@ def _typical(prices: Prices, model: Model, input_bound: int, output_cap: int) ->
     return Amount(input_tokens + output_tokens, usd)
 
 
-def missing_keys(forecast: Forecast, caller: Caller) -> list[Problem]:
-    variables = {caller.missing_key(model): model for model in forecast.models}
+def missing_keys(models: Mapping[Model, Case], caller: Caller) -> list[Problem]:
+    variables = {caller.missing_key(model): model for model in models}
     return [
         Problem(f"{variable} is not set, and {model.id} has to be called", "set it in the environment, or in .env")
         for variable, model in variables.items()
@@ -122,13 +122,13 @@ def missing_keys(forecast: Forecast, caller: Caller) -> list[Problem]:
     ]
 
 
-def missing_prices(forecast: Forecast, caller: Caller) -> list[Problem]:
+def missing_prices(models: Mapping[Model, Case], caller: Caller) -> list[Problem]:
     return [
         Problem(
             f"a dollar budget cannot be kept, because {model.id} has no known price",
             f"add `prices: {{{model.id}: {{input: 1.0, output: 5.0}}}}` (dollars a million tokens) to promptci.yaml",
             Place(case.suite),
         )
-        for model, case in forecast.models.items()
+        for model, case in models.items()
         if caller.budget.limit.usd is not None and caller.prices.rates(model) is None
     ]

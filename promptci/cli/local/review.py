@@ -15,9 +15,7 @@ from promptci.cli.job import Job
 from promptci.cli.output import EXIT_CODES
 from promptci.errors import Invalid, Unanswered, UsageError
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Forecast, Plan, missing_prices
-from promptci.ledger import Amount
-from promptci.record import Estimate
+from promptci.evaluation.plan import Plan, missing_prices
 from promptci.reports.cases import answer_text
 from promptci.reports.text import aligned, amount, for_log, one_line
 from promptci.sample import Sample
@@ -156,7 +154,7 @@ class Review:
 
 def _require_prices(pairs: list[Pair], caller: Caller) -> None:
     models = {case.model: case for pair in pairs for case in pair.sides if case.model}
-    if problems := missing_prices(Forecast(Estimate(0, 0, 0, Amount(), Amount()), models), caller):
+    if problems := missing_prices(models, caller):
         raise UsageError(*problems)
 
 
