@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
+from promptci.errors import Problem
 from promptci.request import Endpoint
 from promptci.secret_names import SHORTEST_SECRET, is_secret
 from promptci.strings import common_start
@@ -20,6 +21,7 @@ PIECE = 16
 _URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:|(?=[^/@:\s]{20,}@))([^/\s]+)@")
 """A password, or a user name so long that it is a token."""
 _FIELD = re.compile(r"(?:^|[?&;] ?)([\w-]+)=([^&#;\s]+)")
+_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?: +["']?((?:Bearer )?[\w.+/=~-]+)""", re.ASCII)
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LONG_PART = re.compile(r"[\w+/=-]{24,}", re.ASCII)
 _KEY_SHAPED = re.compile(r"\w[\w.+/=~:-]+", re.ASCII)
@@ -36,7 +38,10 @@ class Redactor:
         """A piece of a key, the key, and where the piece starts in it."""
         self._signs: set[bytes] = set()
         """JSON that holds none of these needs no cleaning."""
-        for name, value in environ.items():
+        self.add_variables(environ)
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
             if is_secret(name, value):
                 self._add(value)
                 self._add_parts(value)
@@ -68,6 +73,14 @@ class Redactor:
         if not any(map(encoded.__contains__, self._signs)):
             return value
         return msgspec.convert(self._clean(msgspec.json.decode(encoded)), type(value))
+
+    def problem(self, problem: Problem) -> Problem:
+        """The line that it shows may hold a key that was pasted there, and that no variable holds."""
+        source = problem.place.source if problem.place else ""
+        # `api_key: OPENAI_API_KEY` names a variable, and the hint may name it too.
+        self._add_headers((name, value) for name, value in _SETTING.findall(source) if is_secret("KEY", value))
+        self._add_address(source)
+        return self.data(problem)
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, dict):

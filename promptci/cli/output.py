@@ -70,7 +70,7 @@ def deliver(record: Record, outputs: Outputs) -> int:
 
 def show_problems(error: UsageError) -> None:
     """Secrets go first: the report cuts long lines, and half a key would no longer be recognised."""
-    problems = map(Redactor(os.environ).data, error.problems)
+    problems = map(Redactor(os.environ).problem, error.problems)
     _show(problem_report(problems, color=wants_color(sys.stderr)), sys.stderr)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from promptci.cli.env_files import dotenvs_above
 from promptci.cli.options import Options
 from promptci.cli.pinning import review_models
 from promptci.cli.repository import find_root
@@ -87,6 +88,8 @@ class Planner(ExitStack):
         overrides = Overrides(model or self.options.model, self.options.update_snapshots)
         if overrides.model:
             resolve_model(overrides.model, self.config.endpoints)  # A bad flag is no fault of each suite's.
+        for settings in dotenvs_above(self.root, paths):
+            self.redactor.add_variables(settings)
         project = load_project(paths, self._workspace(self.tree, self.config), self.config, overrides)
         if problems := [*problems, *(problem for found in project.problems.values() for problem in found)]:
             raise UsageError(*problems)
@@ -107,6 +110,7 @@ class Planner(ExitStack):
             endpoints=config.endpoints,
             require_pinned=pinned,
             program_slots=self._program_slots,
+            redactor=self.redactor,
         )
         return self.enter_context(closing(workspace))
 

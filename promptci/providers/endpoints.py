@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from promptci.errors import Invalid
 from promptci.request import Endpoint, Model
@@ -42,9 +41,9 @@ def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
 def _ollama_url(host: str) -> str:
     """Ollama reads a bare host as plain HTTP on its own port."""
     if "://" not in host:
-        address = urlsplit(f"http://{host}")
-        port = "" if re.search(r":\d+$", address.netloc) else ":11434"
-        host = f"http://{address.netloc}{port}{address.path}"
+        name, slash, path = host.partition("/")
+        port = "" if re.search(r":\d+$", name) else ":11434"
+        host = f"http://{name}{port}{slash}{path}"
     return host.rstrip("/").removesuffix("/v1") + "/v1"
 
 

@@ -35,6 +35,7 @@ class Workspace:
         endpoints: Mapping[str, Endpoint] | None = None,
         require_pinned: bool = False,
         program_slots: asyncio.Semaphore | None = None,
+        redactor: Redactor | None = None,
     ) -> None:
         self.tree = tree
         self.environ = environ
@@ -43,6 +44,7 @@ class Workspace:
         self.require_pinned = require_pinned
         """Whether this side's programs are refused a model that is an alias."""
         self.program_slots = program_slots or slots_for_programs(None)
+        self.redactor = redactor or Redactor(environ)
         self._started = ExitStack()
         self._checkout: Checkout | None = None
         self._scratch = ExitStack()
@@ -50,13 +52,6 @@ class Workspace:
         self.imports = Imports(tree)
         self._workers: dict[tuple[str, str], Workers] = {}
         self._functions: dict[tuple[str, str], Function] = {}
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        redactor = Redactor(self.environ)
-        for endpoint in self.endpoints.values():
-            redactor.add_endpoint(endpoint)
-        return redactor
 
     @cached_property
     def content_ids(self) -> dict[str, str]:

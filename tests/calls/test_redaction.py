@@ -142,6 +142,43 @@ def test_a_look_up_takes_no_secret_header_to_where_it_is_redirected(repo):
         assert (repo.promptci("models", env={"OWN_KEY": KEY}).code, reached) == (0, ["/models/small"])
 
 
+@pytest.mark.parametrize("file", [".env", "app/.env", "app/.env.local"])
+def test_a_key_that_a_program_reads_from_its_own_env_file_is_written_nowhere(repo, provider, file):
+    repo.write(file, f"OPENAI_API_KEY={KEY}")
+    command = ["cat", str(repo.root / file)]
+    repo.write("app/s.promptci.yaml", {"command": command, "tests": [{"name": "a", "assert": [{"equals": "no"}]}]})
+
+    written = everything_written(repo)
+
+    assert (REDACTED in written, leaks(written)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("s.promptci.yaml", f"api_key: {KEY}"),
+        ("s.promptci.yaml", f"base_url: https://me:{KEY}@localhost"),
+        ("promptci.yaml", f"headers: {{Authorization: 'Bearer {KEY}'}}: oops"),
+    ],
+)
+def test_a_key_pasted_into_a_file_is_not_shown_with_its_line(repo, path, line):
+    write_suite(repo, 1)
+    with (repo.root / path).open("a") as file:
+        print(line, file=file)
+
+    result = repo.promptci("check")
+
+    assert (result.code, REDACTED in result.output, leaks(result.output)) == (2, True, [])
+
+
+def test_a_broken_address_for_ollama_is_an_error_that_shows_no_password(repo, short_pauses):
+    write_suite(repo, 1, model="ollama/small")
+
+    result = repo.run(env={"OLLAMA_HOST": f"me:{KEY}@[::1"})
+
+    assert (result.code, leaks(result.output)) == (3, [])
+
+
 def test_a_placeholder_key_is_left_alone(repo, provider):
     write_suite(repo, 1, check={"contains": "local"}, text=" local")
 

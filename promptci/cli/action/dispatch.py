@@ -30,7 +30,7 @@ def run_action(environ: Mapping[str, str]) -> int:
             code, annotations = _dispatch(step), step.annotations
         except (UsageError, GitHubError, OSError) as error:
             redactor = step.redactor if step else Redactor(environ)
-            problems = [redactor.data(problem) for problem in _problems_in(error)]
+            problems = [redactor.problem(problem) for problem in _problems_in(error)]
             _report_refusal(environ, problems, Links(details=context.run_url), step)
             code, annotations = EXIT_USAGE, problem_annotations(problems)
     for annotation in annotations:
