@@ -96,6 +96,8 @@ def test_each_way_to_write_the_line(repo, prompt):
         ({"source": '{"type": "string"}', "type": "s.json"}, "no `enum`"),
         ({"source": '{"$ref": "#"}', "type": "s.json"}, "circle"),
         ({"source": '{"$ref": "other.json"}', "type": "s.json"}, "another file"),
+        ({"source": "Tone = Literal['\\ud800']"}, "it allows `\\ud800`"),
+        ({"source": f"Tone = Literal[0x{'f' * 5000}]"}, "cannot be read"),
     ],
 )
 def test_what_cannot_be_read_fails_and_says_why(repo, change, said):
@@ -114,3 +116,22 @@ def test_a_malformed_entry_is_invalid(repo, change, at):
         check_contract({"prompt_file": "p", "label": "A", "type": "s.py:A"} | change, FolderTree(repo.root), "a.yaml")
 
     assert caught.value.at == (at,)
+
+
+def chain(link, first, last):
+    return "\n".join([first, *(link.format(old=f"a{n}", new=f"a{n + 1}") for n in range(25)), last])
+
+
+@pytest.mark.parametrize(
+    ("type", "link", "first", "last"),
+    [
+        ("s.py:a25", "{new} = {old} | {old}", "a0 = Literal['calm']", ""),
+        ("s.py:a25.tone", "class {new}({old}, {old}): pass", "class a0:\n  tone: Literal['calm']", ""),
+        ("s.yaml#/a25", "{new}: {{anyOf: [$ref: '#/{old}', $ref: '#/{old}']}}", "a0: {const: calm}", ""),
+        ("s.yaml", "{new}: &{new} [*{old}, *{old}]", "a0: &a0 [x]", "enum: [calm, *a25]"),
+    ],
+)
+def test_a_type_that_doubles_at_each_step_is_read_once(repo, type, link, first, last):
+    result = contract(repo, source=chain(link, first, last), type=type)
+
+    assert result.message.endswith("it allows `calm`")

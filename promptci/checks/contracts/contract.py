@@ -10,6 +10,7 @@ from promptci.checks.contracts.schema_types import UnreadableType, schema_values
 from promptci.checks.excerpts import listed
 from promptci.errors import Invalid, suggest
 from promptci.record import ContractResult
+from promptci.strings import encodable
 from promptci.tree import Tree, beside, read_text
 from promptci.values import Strict, Text, under, validate
 
@@ -46,7 +47,9 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
 
     def result(passed: bool, message: str, path: str, line: int) -> ContractResult:
         name = contract.name or f"{label} in {contract.prompt_file}"
-        return ContractResult(suite=suite_path, name=name, passed=passed, message=message, path=path, line=line)
+        return ContractResult(
+            suite=suite_path, name=name, passed=passed, message=encodable(message), path=path, line=line
+        )
 
     try:
         if reference["kind"].startswith("py"):
@@ -61,7 +64,8 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
     offered = list(_offered(prompt, label))
     if not offered:
         return result(False, _no_such_label(prompt, label, prompt_path), prompt_path, 1)
-    strays = [(line, value) for line, value in offered if not _readings(value).intersection(allowed)]
+    accepted = set(allowed)
+    strays = [(line, value) for line, value in offered if _readings(value).isdisjoint(accepted)]
     if not strays:
         return result(True, f"`{contract.type}` allows every value of {label}", prompt_path, offered[0][0])
     values = [_bare(value) for _, value in strays]
@@ -81,10 +85,10 @@ def _offered(prompt: str, label: str) -> Iterator[tuple[int, str]]:
     for index, line in enumerate(lines):
         if found := pattern.search(line):
             parts = [found["values"].strip()]
-            for following in map(str.strip, lines[index + 1 :]):
+            in_table = line.lstrip().startswith("|")  # A row of a Markdown table starts and ends with `|` too.
+            for following in (lines[at].strip() for at in range(index + 1, len(lines))):
                 wraps = not parts[-1] or parts[-1].endswith("|") or following.startswith("|")
-                # A row of a Markdown table starts and ends with `|` too.
-                if not following or not wraps or line.lstrip().startswith("|"):
+                if not following or not wraps or in_table or pattern.search(following):
                     break
                 parts.append(following)
             values = [

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -45,12 +46,19 @@ def python_values(tree: Tree, path: str, name: str) -> list[str]:
         return reader.values(code)
     except RecursionError:
         raise UnreadableType("it is defined in terms of itself", path) from None
+    except ValueError as error:
+        raise UnreadableType(str(error), path) from None
 
 
 class _Reader:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._modules: dict[str, _Code] = {}
+        # Each piece is worked out once: types that use one another twice would otherwise take exponential time.
+        self._bindings = cache(_bindings)
+        self.values = cache(self._values)
+        self._lineage = cache(self._find_lineage)
+        self._enum_members = cache(self._find_enum_members)
 
     def module(self, path: str) -> _Code:
         if path not in self._modules:
@@ -68,9 +76,9 @@ class _Reader:
         owner = self._defined(owner)
         if not isinstance(owner.node, ast.Module | ast.ClassDef):
             raise owner.fault(f"`{ast.unparse(owner.node)}` is not a class, so it has no `{name}`")
-        scopes = list(self._lineage(owner))
+        scopes = self._lineage(owner)
         for scope in scopes:
-            if (node := _bindings(scope.node).get(name)) is None:
+            if (node := self._bindings(scope.node).get(name)) is None:
                 continue
             if isinstance(node, ast.Import | ast.ImportFrom):
                 return self._imported(scope.part(node), name)
@@ -80,10 +88,10 @@ class _Reader:
                 is_field = isinstance(scope.node, ast.ClassDef)
                 return scope.part(node.annotation if is_field or node.value is None else node.value)
             return scope.part(node.value if isinstance(node, ast.Assign) else node)
-        hint = suggest(name, {known for scope in scopes for known in _bindings(scope.node)})
+        hint = suggest(name, {known for scope in scopes for known in self._bindings(scope.node)})
         raise owner.fault(f"there is no `{name}` in {getattr(owner.node, 'name', owner.path)}; {hint}".rstrip("; "))
 
-    def values(self, code: _Code, literal: bool = False) -> list[str]:
+    def _values(self, code: _Code, literal: bool = False) -> list[str]:
         """Inside a `Literal` a string is a value. Elsewhere it is a type in quotes."""
         code = self._defined(code)
         match code.node:
@@ -113,12 +121,12 @@ class _Reader:
         raise code.fault(f"`{shown}` is not a `Literal` or an `Enum`")
 
     def _all_values(self, code: _Code, nodes: Iterable[ast.AST], literal: bool) -> list[str]:
-        return [value for node in nodes for value in self.values(code.part(node), literal)]
+        return list(dict.fromkeys(value for node in nodes for value in self.values(code.part(node), literal)))
 
     def _defined(self, code: _Code) -> _Code:
         """What a name stands for. A built-in name stands for itself."""
         match code.node:
-            case ast.Name(name) if name in _bindings(self.module(code.path).node):
+            case ast.Name(name) if name in self._bindings(self.module(code.path).node):
                 return self._defined(self.member(self.module(code.path), name))
             case ast.Attribute(owner, name):
                 return self._defined(self.member(code.part(owner), name))
@@ -127,7 +135,7 @@ class _Reader:
     def _library_name(self, code: _Code) -> str:
         """`Literal` for `Literal`, `t.Literal`, and `L` after `import Literal as L`."""
         name = getattr(code.node, "attr", None) or getattr(code.node, "id", "")
-        binding = _bindings(self.module(code.path).node).get(name)
+        binding = self._bindings(self.module(code.path).node).get(name)
         aliases = binding.names if isinstance(binding, ast.ImportFrom) else []
         return next((alias.name for alias in aliases if alias.asname == name), name)
 
@@ -149,16 +157,17 @@ class _Reader:
         paths = (posixpath.normpath(f"{stem}{ending}") for ending in (".py", "/__init__.py"))
         return next((self.module(path) for path in paths if path in self._tree.paths), None)
 
-    def _lineage(self, code: _Code) -> Iterator[_Code]:
+    def _find_lineage(self, code: _Code) -> list[_Code]:
         """A class, then those of its bases that are in the repository."""
-        yield code
+        lineage = [code]
         for base in getattr(code.node, "bases", ()):
             try:
                 parent = self._defined(code.part(base))
             except UnreadableType:
                 continue
             if isinstance(parent.node, ast.ClassDef) and parent != code:
-                yield from self._lineage(parent)
+                lineage += self._lineage(parent)
+        return list(dict.fromkeys(lineage))
 
     def _enum_kind(self, code: _Code) -> str | None:
         if isinstance(code.node, ast.Call):
@@ -167,14 +176,15 @@ class _Reader:
             bases = [owner.part(base) for owner in self._lineage(code) for base in getattr(owner.node, "bases", ())]
         return next((name for name in map(self._library_name, bases) if name in _ENUMS), None)
 
-    def _enum_members(self, code: _Code) -> dict[str, Any]:
+    def _find_enum_members(self, code: _Code) -> dict[str, Any]:
         kind = self._enum_kind(code)
         members: dict[str, Any] = {}
+        highest: int | None = None
         for name, value in _written_members(code):
             if value is None or (isinstance(value, ast.Call) and self._library_name(code.part(value.func)) == "auto"):
-                if any("_generate_next_value_" in _bindings(owner.node) for owner in self._lineage(code)):
+                if any("_generate_next_value_" in self._bindings(owner.node) for owner in self._lineage(code)):
                     raise code.fault("its values are computed by `_generate_next_value_`; write them out")
-                number = max((value for value in members.values() if isinstance(value, int)), default=0) + 1
+                number = (highest or 0) + 1
                 members[name] = name.lower() if kind == "StrEnum" else name if kind == "TextChoices" else number
             elif isinstance(value, ast.Name) and value.id in members:
                 members[name] = members[value.id]
@@ -185,6 +195,8 @@ class _Reader:
                     members[name] = ast.literal_eval(self._defined(first).node)
                 except (ValueError, TypeError):
                     raise first.fault(f"the value of `{name}` is computed; write it out") from None
+            if isinstance(member := members[name], int):
+                highest = member if highest is None else max(highest, member)
         return members
 
 

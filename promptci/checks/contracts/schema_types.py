@@ -36,9 +36,15 @@ def schema_values(path: str, text: str, name: str) -> list[str]:
     return schema.values(schema.at(name) if name.startswith("/") else schema.named(name))
 
 
+def _words(values: list[Any]) -> list[str]:
+    """A prompt cannot offer a list or a mapping."""
+    return [str(as_typed(value)) for value in values if not isinstance(value, list | dict)]
+
+
 class _Schema:
     def __init__(self, path: str, root: Any) -> None:
         self._path, self._root = path, root
+        self._known: dict[int, list[str]] = {}
 
     def at(self, pointer: str) -> Any:
         node = self._root
@@ -61,18 +67,25 @@ class _Schema:
         return node
 
     def values(self, node: Any, depth: int = 0) -> list[str]:
+        """Each schema is read once, however many others refer to it."""
         node = self._followed(node)
+        if id(node) not in self._known:
+            self._known[id(node)] = list(dict.fromkeys(self._values(node, depth)))
+        return self._known[id(node)]
+
+    def _values(self, node: dict[str, Any], depth: int) -> list[str]:
         if isinstance(node.get("enum"), list):
-            return [str(as_typed(value)) for value in node["enum"]]
+            return _words(node["enum"])
         if "const" in node or node.get("type") == "null":
-            return [str(as_typed(node.get("const")))]
+            return _words([node.get("const")])
         options, required = node.get("anyOf") or node.get("oneOf"), node.get("allOf")
         if depth < MAX_DEPTH:
             if isinstance(options, list):
                 return [value for option in options for value in self.values(option, depth + 1)]
             if isinstance(required, list) and required:
                 first, *others = (self.values(part, depth + 1) for part in required)
-                return [value for value in first if all(value in other for other in others)]
+                shared = set(first).intersection(*others)
+                return [value for value in first if value in shared]
             if "items" in node:
                 return self.values(node["items"], depth + 1)
         raise UnreadableType("it has no `enum`", self._path)
@@ -85,11 +98,11 @@ class _Schema:
 
     def _followed(self, node: Any) -> dict[str, Any]:
         for _ in range(MAX_DEPTH):
-            if not isinstance(node, dict):
+            if not isinstance(node, dict) or not isinstance(node.get("$ref", ""), str):
                 raise UnreadableType("it is not a schema", self._path)
             if "$ref" not in node or "enum" in node:
                 return node
-            if not str(node["$ref"]).startswith("#"):
+            if not node["$ref"].startswith("#"):
                 raise UnreadableType(f"`{node['$ref']}` is in another file; name that file instead", self._path)
             node = self.at(node["$ref"])
         raise UnreadableType("its `$ref` goes in a circle", self._path)
