@@ -1,17 +1,23 @@
 """Amounts of spending, and the protocol of whoever keeps the account."""
 
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 DEFAULT_BUDGET_TOKENS = 500_000
+MAX_AMOUNT = 10**12
+"""The most that a budget, a price or one call's tokens may be. Sums of such numbers still fit the types below."""
+
+# Stored numbers are bounded as they are read, so that no arithmetic on them can overflow.
+Whole = Annotated[int, Meta(ge=0, le=10**18)]
+Real = Annotated[float, Meta(ge=-1e30, le=1e30)]
 
 
 class Amount(Struct, frozen=True, gc=False):
     """Tokens and dollars. As a cost, `usd=None` is an unknown price; as a limit, it is no limit."""
 
-    tokens: int = 0
-    usd: float | None = 0.0
+    tokens: Whole = 0
+    usd: Real | None = 0.0
 
     def __add__(self, other: "Amount") -> "Amount":
         known = self.usd is not None and other.usd is not None

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from promptci.errors import Invalid, Place, Problem, UsageError
 from promptci.formats import Damaged, decode_versioned
-from promptci.ledger import Amount
+from promptci.ledger import Amount, Real, Whole
 from promptci.sample import Sample
 
 RECORD_VERSION = 1
@@ -59,8 +59,8 @@ class SideResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     model: str
     status: Status
-    passed: int
-    total: int
+    passed: Whole
+    total: Whole
     """Graded samples. With `samples` and `min_pass`, each vote counts as one."""
     answers: tuple[Answer, ...]
     question: str = ""
@@ -71,10 +71,10 @@ class Evidence(Struct, frozen=True):
     """How often one check passed. `base_total` is 0 for a new check."""
 
     check: str
-    base_passed: int
-    base_total: int
-    head_passed: int
-    head_total: int
+    base_passed: Whole
+    base_total: Whole
+    head_passed: Whole
+    head_total: Whole
 
 
 class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -85,7 +85,7 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The head's."""
     change: Change | None = None
     path: str
-    line: int
+    line: Whole
     reason: str = ""
     """Why the case is an error, skipped or undecided, or why it has no base."""
     cause: str | None = None
@@ -113,7 +113,7 @@ class ContractResult(Struct, frozen=True, kw_only=True):
     passed: bool
     message: str
     path: str
-    line: int
+    line: Whole
 
 
 class PromptChange(Struct, frozen=True, kw_only=True):
@@ -121,20 +121,20 @@ class PromptChange(Struct, frozen=True, kw_only=True):
 
     role: str
     path: str
-    line: int
+    line: Whole
     before: str
     after: str
-    cases: int
-    input_token_change: float | None = None
+    cases: Whole
+    input_token_change: Real | None = None
     """The mean change in input tokens a call, over the cases that use it and were answered."""
 
 
 class BroadDrop(Struct, frozen=True):
     """More cases got worse than chance explains, counting first samples only."""
 
-    worse: int
-    better: int
-    chance: float
+    worse: Whole
+    better: Whole
+    chance: Real
 
 
 class Revision(Struct, frozen=True):
@@ -146,10 +146,10 @@ class Revision(Struct, frozen=True):
 class Spend(Struct, frozen=True):
     """What this run really paid, judges included."""
 
-    tokens: int = 0
-    usd: float | None = 0.0
-    calls: int = 0
-    cache_hits: int = 0
+    tokens: Whole = 0
+    usd: Real | None = 0.0
+    calls: Whole = 0
+    cache_hits: Whole = 0
 
 
 class BudgetUse(Struct, frozen=True):
@@ -164,12 +164,12 @@ class BudgetUse(Struct, frozen=True):
 class Estimate(Struct, frozen=True):
     """The plan for one sample a side. A case that flips is sampled again on top of this."""
 
-    cases: int
-    calls: int
-    cached_calls: int
+    cases: Whole
+    calls: Whole
+    cached_calls: Whole
     expected: Amount
     worst_case: Amount
-    programs: int = 0
+    programs: Whole = 0
     """Runs of a `command`, whose calls cannot be known beforehand."""
 
 
@@ -183,9 +183,9 @@ class Objection(Struct, frozen=True):
 class Shard(Struct, frozen=True):
     """Marks a record as one part of a run that was split over several jobs."""
 
-    number: int
+    number: Whole
     """From 1."""
-    count: int
+    count: Whole
     plan: str
     """Equal for all the parts of one run."""
     positions: tuple[int, ...]
@@ -206,7 +206,7 @@ class Record(Struct, frozen=True, kw_only=True):
     head: Revision | None = None
     model: str | None = None
     """The model that `--model` put in every suite."""
-    duration: float = 0.0
+    duration: Real = 0.0
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     broad_drop: BroadDrop | None = None

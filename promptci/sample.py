@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from promptci.ledger import Real, Whole
 from promptci.request import ToolCall
 
 Finish = Literal["stop", "length", "tool_call", "refusal", "other"]
@@ -13,13 +14,13 @@ Finish = Literal["stop", "length", "tool_call", "refusal", "other"]
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     """Tokens as the provider counted them. The details are parts of the two totals."""
 
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    cache_write_1h_tokens: int = 0
+    input_tokens: Whole = 0
+    output_tokens: Whole = 0
+    cache_read_tokens: Whole = 0
+    cache_write_tokens: Whole = 0
+    cache_write_1h_tokens: Whole = 0
     """The part of the cache writes that is kept for an hour."""
-    thinking_tokens: int = 0
+    thinking_tokens: Whole = 0
 
     @property
     def tokens(self) -> int:
@@ -49,9 +50,9 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """None when nobody counted: the server reported nothing, or a program was not metered."""
     billing: dict[str, str] = {}
     """What the reply says of its own price: `service_tier`, `speed`, `inference_geo`."""
-    usd: float | None = None
+    usd: Real | None = None
     """The usage at today's prices, cached or not. None when the price is unknown."""
-    latency: float = 0.0
+    latency: Real = 0.0
     """Seconds that the call took when it was really made."""
     served_model: str = ""
     cached: bool = False

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from promptci.calls.state import SPEND_FILE, make_state_folder
 from promptci.formats import Damaged, read_lines
-from promptci.ledger import Amount
+from promptci.ledger import Amount, Real, Whole
 
 SPEND_VERSION = 1
 _SECONDS_BETWEEN_WRITES = 0.5
@@ -29,9 +29,9 @@ class Entry(Struct):
     day: str
     """In UTC."""
     model: str
-    calls: int
-    tokens: int
-    usd: float | None
+    calls: Whole
+    tokens: Whole
+    usd: Real | None
 
 
 class SpendLog:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from promptci.errors import Invalid
+from promptci.ledger import MAX_AMOUNT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,8 @@ class Options:
     def __post_init__(self) -> None:
         """Refuses what would otherwise hang or switch a limit off, such as `nan`."""
         for name in ("budget_tokens", "budget_usd", "max_cost_increase"):
-            if (value := getattr(self, name)) is not None and not 0 <= value < math.inf:
-                raise Invalid(f"{name.replace('_', '-')} cannot be {value}", "give a number, 0 or more")
+            if (value := getattr(self, name)) is not None and not 0 <= value <= MAX_AMOUNT:
+                raise Invalid(f"{name.replace('_', '-')} cannot be {value}", f"give a number from 0 to {MAX_AMOUNT:,}")
         for name in ("concurrency", "timeout"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise Invalid(f"{name} cannot be {value}", "give a number above 0")

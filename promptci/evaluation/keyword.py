@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from promptci.case import Case
 from promptci.errors import Invalid
+from promptci.suites.limits import MAX_DEPTH
 
 Matcher = Callable[[str], bool]
 
@@ -26,15 +27,17 @@ def case_matcher(expression: str) -> Callable[[Case], bool]:
         combine = any if operator == "or" else all
         return lambda text: combine(matches(text) for matches in parts)
 
-    def alternatives() -> Matcher:
-        return joined("or", lambda: joined("and", term))
+    def alternatives(depth: int) -> Matcher:
+        return joined("or", lambda: joined("and", lambda: term(depth)))
 
-    def term() -> Matcher:
+    def term(depth: int) -> Matcher:
+        if depth > MAX_DEPTH:
+            raise Invalid(f"-k is nested more than {MAX_DEPTH} levels deep", "flatten it")
         if take("not"):
-            negated = term()
+            negated = term(depth + 1)
             return lambda text: not negated(text)
         if take("("):
-            inner = alternatives()
+            inner = alternatives(depth + 1)
             if not take(")"):
                 raise bad
             return inner
@@ -46,10 +49,7 @@ def case_matcher(expression: str) -> Callable[[Case], bool]:
         phrase = " ".join(words).casefold()
         return lambda text: phrase in text
 
-    try:
-        matches = alternatives()
-    except RecursionError:
-        raise bad from None
+    matches = alternatives(0)
     if tokens:
         raise bad
     return lambda case: matches(f"{case.suite}::{case.name}::{case.model_id}".casefold())

@@ -135,5 +135,5 @@ def read_context(environ: Mapping[str, str]) -> Context:
 def _read_payload(path: str | None) -> Payload:
     try:
         return msgspec.json.decode(Path(path).read_bytes(), type=Payload) if path else Payload()
-    except (msgspec.DecodeError, OSError) as error:
+    except (msgspec.DecodeError, RecursionError, OSError) as error:
         raise Invalid(f"the event's payload cannot be read: {error}", "check GITHUB_EVENT_PATH") from None

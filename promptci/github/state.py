@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from promptci.errors import Invalid
 from promptci.formats import refuse_newer
+from promptci.ledger import Whole
 
 STATE_VERSION = 1
 LONGEST_STATE_LINE = 4000
@@ -24,8 +25,8 @@ _CHARGES_KEPT = 30
 class Charge(Struct, frozen=True, array_like=True):
     """What one run spent, or its lease until it settles."""
 
-    tokens: Annotated[int, Meta(ge=0)] = 0
-    usd: Annotated[float, Meta(ge=0)] = 0.0
+    tokens: Whole = 0
+    usd: Annotated[float, Meta(ge=0, le=1e30)] = 0.0
     priced: bool = True
     """False if `usd` leaves something out."""
 
@@ -79,7 +80,7 @@ def read_body(key: str, body: str) -> tuple[State, str]:
         refuse_newer("the pull request's comment", int(match[1]), STATE_VERSION, hint)
     try:
         state = msgspec.json.decode(base64.b64decode(match[2] if match else "", validate=True), type=State)
-    except (ValueError, msgspec.DecodeError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         raise Invalid(
             "the ledger in promptci's comment was edited, so what this pull request has spent is unknown",
             "restore the comment's first line from its edit history, or delete the comment to start a new budget",

@@ -8,6 +8,7 @@ import msgspec
 
 from promptci.digest import digest_bytes
 from promptci.errors import Invalid
+from promptci.ledger import MAX_AMOUNT
 from promptci.request import Api, Model, Request
 
 Body = dict[str, Any]
@@ -66,6 +67,8 @@ def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -
         output_tokens = _output_cap(api, body) * choices
         if prediction := body.get("prediction"):
             output_tokens += text_bound(encode_body(prediction))  # What the model does not use is billed as output.
+    if input_tokens + output_tokens > MAX_AMOUNT:
+        raise Invalid(f"the request could be billed more than {MAX_AMOUNT:,} tokens", "lower `max_tokens` or `n`")
     address = (
         (endpoint.headers or None) if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
     )

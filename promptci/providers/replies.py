@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from promptci.ledger import MAX_AMOUNT
 from promptci.request import Request, ToolCall
 from promptci.sample import Finish, Sample, Usage
 
@@ -63,7 +64,9 @@ def read_reply(request: Request, content: bytes, latency: float) -> Sample:
 
 
 def _count(counts: Reply | None, name: str) -> int:
-    return max(int((counts or {}).get(name) or 0), 0)
+    if (count := int((counts or {}).get(name) or 0)) > MAX_AMOUNT:
+        raise UnreadableReply(f"the reply's `{name}` is more than {MAX_AMOUNT:,}")
+    return max(count, 0)
 
 
 def _tool_call(name: object, arguments: object, call_id: object) -> ToolCall:

@@ -88,5 +88,6 @@ def _how_to_raise(budget: BudgetUse, more: Amount, in_action: bool) -> str:
 
 def _rounded_up(number: float) -> float:
     """To two digits, with a fifth to spare."""
+    number = max(number, 1e-9)
     step = 10.0 ** (math.floor(math.log10(number)) - 1)
     return math.ceil(number * 1.2 / step) * step

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.ledger import MAX_AMOUNT
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
 from promptci.request import Endpoint
@@ -19,9 +20,9 @@ _MISNAMED = "promptci.yml"
 
 
 class BudgetEntry(Strict):
-    tokens: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = Field(None, le=MAX_AMOUNT)
     """The most tokens that a run, or all the runs of a pull request, may spend."""
-    usd: NonNegativeFloat | None = None
+    usd: NonNegativeFloat | None = Field(None, le=MAX_AMOUNT)
     """The same in dollars."""
 
 

@@ -1,21 +1,25 @@
 """Sandboxed Jinja, for templates that hold more than plain names."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
 from promptci.errors import Invalid, Place, Problem, UsageError, suggest
 from promptci.suites.json_reader import read_json
-from promptci.suites.limits import MAX_RENDERED_CHARACTERS
+from promptci.suites.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
 from promptci.suites.templates import Render, TooLong, Variables, show
 from promptci.tree import beside
+
+_MOST_BITS = 16_384
 
 
 class _Context(Context):
@@ -25,8 +29,16 @@ class _Context(Context):
         return super().resolve_or_missing(key.lower()) if value is missing else value
 
 
+class _Generator(CodeGenerator):
+    def visit_For(self, node: nodes.For, frame: Frame) -> None:
+        node.iter = nodes.Call(nodes.EnvironmentAttribute("turns"), [node.iter], [], None, None, lineno=node.lineno)
+        super().visit_For(node, frame)
+
+
 def _data(value: Any) -> Any:
     """What an expression gives, as plain data. Anything else would print as a Python object."""
+    if isinstance(value, str) and not value.isascii():
+        value.encode()  # An escape in a template can spell half of a surrogate pair.
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, dict):
@@ -38,7 +50,8 @@ def _data(value: Any) -> Any:
 
 class Jinja(ImmutableSandboxedEnvironment):
     context_class = _Context
-    intercepted_binops = frozenset(["*"])
+    intercepted_binops = frozenset(["*", "**"])
+    code_generator_class = _Generator
 
     def __init__(self, suite: str, read: Callable[[str], str], on_include: Callable[[str], None]) -> None:
         super().__init__(
@@ -57,6 +70,7 @@ class Jinja(ImmutableSandboxedEnvironment):
         self.filters["tojson"] = lambda value, indent=None: json.dumps(_data(value), ensure_ascii=False, indent=indent)
         self.filters["from_json"] = lambda text: read_json(str(text), "the text given to `from_json`")
         self._suite = suite
+        self._steps = 0
         self._on_include = on_include
         self.compile_text = cache(self._compile_text)
         self._expression = cache(lambda source: self.compile_expression(source, undefined_to_none=False))
@@ -67,11 +81,30 @@ class Jinja(ImmutableSandboxedEnvironment):
         return path
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int):
+            bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
+            if bits > _MOST_BITS and abs(left) > 1:
+                raise Invalid("a template works out a number that is too long to print", "check the expressions in it")
         for repeated, times in ((left, right), (right, left)):
             repeats = isinstance(repeated, str | list) and isinstance(times, int)
             if repeats and len(repeated) * times > MAX_RENDERED_CHARACTERS:
                 raise TooLong
         return super().call_binop(context, operator, left, right)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        self._step()
+        return super().call(context, function, *args, **kwargs)
+
+    def turns(self, items: Iterable[Any]) -> Iterator[Any]:
+        """Every loop goes through here, since one that prints nothing would meet no other limit."""
+        for item in items:
+            self._step()
+            yield item
+
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_TEMPLATE_STEPS:
+            raise Invalid(f"a template takes more than {MAX_TEMPLATE_STEPS:,} steps", "shorten its loops")
 
     def evaluate(self, expression: str, variables: Variables) -> Any:
         with self._explained(variables):
@@ -94,6 +127,7 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     @contextmanager
     def _explained(self, variables: Variables) -> Iterator[None]:
+        self._steps = 0
         try:
             yield
         except UsageError:

@@ -1,6 +1,7 @@
 """JSON to plain data, by the same rules as YAML: numbers stay as they were typed, and a key may not repeat."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from promptci.errors import Invalid
@@ -11,8 +12,8 @@ from promptci.values import read_scalar
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise Invalid(f"the key `{next(key for key in mapping if keys.count(key) > 1)}` appears twice", "remove one")
+        [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Invalid(f"the key `{twice}` appears twice", "remove one")
     return mapping
 
 

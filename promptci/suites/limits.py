@@ -12,5 +12,7 @@ MAX_CELLS = 2_000_000
 MAX_ALIASED_CHARACTERS = 100_000_000
 MAX_RENDERED_CHARACTERS = 8_000_000
 """From one template, for one test."""
+MAX_TEMPLATE_STEPS = 1_000_000
+"""Turns of loops, and calls, in one template for one test."""
 MAX_SUITE_CHARACTERS = 200_000_000
 """From all the templates of a suite."""

@@ -1,18 +1,20 @@
 """The `providers:` and `prices:` of promptci.yaml."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from promptci.errors import Invalid
+from promptci.ledger import MAX_AMOUNT
 from promptci.providers.prices import Rates
 from promptci.request import VARIABLE_IN_HEADER, Api, Client, Endpoint
 from promptci.values import Strict, Text
 
 Kind = Literal["compatible", "azure", "bedrock", "vertex"]
+Price = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
 
 _OTHERS_SECRETS = re.compile(r"(ANTHROPIC|OPENAI)_(API|AUTH|ADMIN|IDENTITY|CUSTOM|WEBHOOK)_|(GITHUB|GH|INPUT|ACTIONS)_")
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
@@ -31,10 +33,10 @@ _PRICE_LISTS = {"azure": "azure", "bedrock": "aws", "vertex": "google"}
 class PriceEntry(Strict):
     """Dollars for a million tokens."""
 
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-    cache_read: NonNegativeFloat | None = None
-    cache_write: NonNegativeFloat | None = None
+    input: Price
+    output: Price
+    cache_read: Price | None = None
+    cache_write: Price | None = None
 
     def rates(self) -> Rates:
         read, write = (self.input if rate is None else rate for rate in (self.cache_read, self.cache_write))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -60,7 +61,7 @@ class Table:
             names.pop()
         unnamed = [index for index, name in enumerate(names) if not name]
         if len(set(filter(None, names))) < len(names) - len(unnamed):
-            twice = next(name for name in names if name and names.count(name) > 1)
+            [(twice, _)] = Counter(filter(None, names)).most_common(1)
             raise self._error(header.line, f"two columns are named `{twice}`", "rename one")
         # In `a, b, c` the spaces belong to the delimiter. Anywhere else they belong to the cell.
         spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1 : len(names)])

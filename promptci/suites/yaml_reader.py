@@ -196,8 +196,8 @@ class _Builder:
                 hint = "inside `{ }`, put quotes around text that holds a comma or starts with `{{`"
                 raise _fault(event, f"`{key}` is read as a key with no value", hint)
             if key == "<<" and event.implicit[0]:
-                merged += value if isinstance(value, list) else [value]
-                if not all(isinstance(other, dict) for other in merged):
+                merged += (others := value if isinstance(value, list) else [value])
+                if not all(isinstance(other, dict) for other in others):
                     raise _fault(event, "`<<` takes a mapping or a list of mappings", "write `<<: *anchor`")
             elif key in block:
                 raise _fault(event, f"the key `{key}` appears twice", "remove one, or start a new item with `- `")

@@ -76,7 +76,11 @@ async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Respon
     except Unanswered as fault:
         return _error(402 if fault.cause == "budget" else 400, fault)
     if body.get("stream") and api != "embeddings":
-        return web.Response(body=event_stream(api, body, reply), content_type="text/event-stream")
+        try:
+            return web.Response(body=event_stream(api, body, reply), content_type="text/event-stream")
+        except (AttributeError, LookupError, TypeError) as error:
+            message = f"the provider's reply is malformed, so it cannot be streamed ({type(error).__name__}: {error})"
+            return _error(400, meter.refuse(Unanswered("transient", message)))
     return web.Response(body=msgspec.json.encode(reply), content_type="application/json")
 
 

@@ -19,7 +19,8 @@ _KNOWN_AT_THE_END = ("stop_reason", "stop_sequence", "stop_details")
 
 def event_stream(api: Api, body: Data, reply: Data) -> bytes:
     if api == "chat":
-        chunks = _chat(reply, bool((body.get("stream_options") or {}).get("include_usage")))
+        options = body.get("stream_options")
+        chunks = _chat(reply, isinstance(options, dict) and bool(options.get("include_usage")))
         return b"".join(b"data: %b\n\n" % _encode(chunk) for chunk in chunks) + b"data: [DONE]\n\n"
     events = _messages(reply) if api == "messages" else _numbered(_responses(reply))
     return b"".join(

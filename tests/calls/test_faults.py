@@ -132,6 +132,13 @@ def test_a_success_that_is_not_an_answer_is_an_error(repo, provider, short_pause
     assert repo.run().statuses == {"c0": "error"}
 
 
+def test_usage_beyond_all_reason_is_an_error(repo, provider, short_pauses):
+    write_suite(repo, 1)
+    provider.answer = lambda call: Reply(call.prompt, output_tokens=10**400)
+
+    assert repo.run().statuses == {"c0": "error"}
+
+
 def test_usage_of_zero_is_not_believed(repo, provider):
     write_suite(repo, 1, model=LOCAL)
     reply = {"choices": [{"message": {"content": "case 0."}}], "usage": {"prompt_tokens": 0, "completion_tokens": 0}}

@@ -14,6 +14,7 @@ LOWERED = {
     "MAX_VALUES": 1000,
     "MAX_CELLS": 1000,
     "MAX_RENDERED_CHARACTERS": 200_000,
+    "MAX_TEMPLATE_STEPS": 3000,
     "MAX_SUITE_CHARACTERS": 1_000_000,
 }
 
@@ -54,3 +55,41 @@ def test_nesting_is_counted_through_aliases(author):
 def test_repeating_text_in_a_template_is_refused_before_it_is_built(author):
     author.write(prompt="{{ q * 10**12 }}", tests=[{"vars": {"q": "x"}}])
     assert "a template gives more" in author.refusal()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"),
+    [
+        ("{% set r = range(99999) %}{% for a in r %}{% for b in r if 0 %}{% endfor %}{% endfor %}", "3,000 steps"),
+        ("{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(50) }}", "3,000 steps"),
+        ("{{ 9 ** 999999999 }}", "too long to print"),
+        ("{% set a = namespace(n=9) %}{% for _ in range(50) %}{% set a.n = a.n * a.n %}{% endfor %}", "too long"),
+    ],
+)
+def test_a_template_that_would_run_for_hours_is_refused(author, prompt, words):
+    author.write(prompt=prompt, tests=[{"vars": {"q": "x"}}])
+    assert words in author.refusal()
+
+
+def test_each_test_has_its_own_steps(author):
+    prompt = "{% for n in range(2000) %}{% if loop.last %}{{ q }}{{ loop.length }}{% endif %}{% endfor %}"
+    author.write(prompt=prompt, tests=[{"vars": {"q": q}} for q in "ab"])
+    assert author.prompts() == ["a2000", "b2000"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "config", "arguments", "words"),
+    [
+        ({"max_tokens": 10**39}, {}, [], "1,000,000,000,000 tokens"),
+        ({"params": {"n": 10**39}}, {}, [], "1,000,000,000,000 tokens"),
+        ({}, {"budget": {"tokens": 10**39}}, [], "1000000000000"),
+        ({}, {"prices": {"ollama": {"input": 1e308, "output": 1}}}, [], "1000000000000"),
+        ({}, {}, ["--budget-tokens", 10**400], "from 0 to"),
+        ({}, {}, ["-k", "(" * 190 + "a" + ")" * 190], "64 levels"),
+        ({"assert": [{"contains": "{{ '\\ud800' }}"}]}, {}, [], "surrogate"),
+    ],
+)
+def test_a_value_that_nothing_could_work_with_is_refused(author, keys, config, arguments, words):
+    author.write(tests=[{"vars": {"q": "x"}}], **keys)
+    author.repo.write("promptci.yaml", config)
+    assert words in author.refusal(*arguments)

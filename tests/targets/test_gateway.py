@@ -7,6 +7,7 @@ from contextlib import closing
 import anthropic
 import openai
 import pytest
+from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -140,3 +141,23 @@ def test_a_request_of_any_shape_has_a_transcript_that_shows_its_text(odd, other)
     text = transcript(make_request(model, "embeddings", {"system": other, "input": odd, "messages": turns}))
 
     assert "\none\ntwo" in text
+
+
+def test_a_reply_that_cannot_be_streamed_is_a_clear_error(through_gateway, provider):
+    reply = {"choices": [{"message": {"content": "Hi"}}, {}], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}
+    provider.bills.append(("gpt-6-luna", 1, 1))
+    provider.answer = lambda call: web.json_response(reply)
+
+    async def use(_, gpt):
+        with pytest.raises(openai.BadRequestError, match="cannot be streamed"):
+            await gpt.chat.completions.create(model="gpt-6-luna", messages=TURNS, stream=True)
+
+    through_gateway(use)
+
+
+def test_stream_options_of_the_wrong_shape_are_ignored(through_gateway):
+    async def use(_, gpt):
+        stream = await gpt.chat.completions.create(model="gpt-6-luna", messages=TURNS, stream=True, stream_options="x")
+        return "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
+
+    assert through_gateway(use) == TEXT

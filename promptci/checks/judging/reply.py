@@ -1,5 +1,6 @@
 """Read a judge's reply. In doubt there is no verdict: a guess could turn a failure green."""
 
+import math
 import re
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from promptci.strings import shorten
 _LONGEST_REASON = 500
 _THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
 _EMPHASIS = re.compile(r"\*+|^[ \t]*+(?:[#>-]+ +)?", re.MULTILINE)
-_GRADE = r"(?P<grade>yes|no|\d*\.?\d+(?: ?/ ?\d+)?)"
+_GRADE = r"(?P<grade>yes|no|(?:\d*+\.)?\d++(?: ?/ ?\d+)?)"
 _LABEL = r"(?:final )?(?:verdict|score) ?:\s*+"
 _LABELLED = re.compile(_LABEL + _GRADE + r"\b", re.IGNORECASE)
 _CLOSING = re.compile(rf"(?:^|(?<=[.!] )){_LABEL}{_GRADE}[.!]?\Z", re.IGNORECASE | re.MULTILINE)
@@ -55,4 +56,4 @@ def _score(grade: str) -> float | None:
         return float(grade.lower() == "yes")
     points, _, out_of = grade.partition("/")
     scale = float(out_of or 1)
-    return float(points) / scale if scale > 0 and float(points) <= scale else None
+    return float(points) / scale if 0 < scale < math.inf and float(points) <= scale else None

@@ -100,7 +100,7 @@ def _paths_in(line: str, folder: Path) -> list[str]:
     """A line is one path if that exists. Otherwise it is a list, whose patterns are expanded as a shell would."""
     if line and (folder / line).exists():
         return [line]
-    words = re.findall(r"[^\s,]+", line)
+    words = re.findall(r"[^\s,]+", re.sub(r"(\*\*/)+", "**/", line))  # Each repeat would walk the folders again.
     return [path for word in words for path in sorted(glob.glob(word, root_dir=folder, recursive=True)) or [word]]
 
 

@@ -24,8 +24,8 @@ Key = tuple[str, str, str]
 class Spread(Struct, frozen=True, forbid_unknown_fields=True):
     """A measure's usual value, and its standard deviation from one answer to the next."""
 
-    usual: Annotated[float, Meta(ge=0)]
-    deviation: Annotated[float, Meta(ge=0)]
+    usual: Annotated[float, Meta(ge=0, le=1e30)]
+    deviation: Annotated[float, Meta(ge=0, le=1e30)]
 
 
 class CheckHistory(Struct, frozen=True, forbid_unknown_fields=True):
