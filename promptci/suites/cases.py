@@ -22,6 +22,7 @@ from promptci.suites.yaml_reader import Document
 from promptci.values import explain, under
 
 _NOT_IN_A_RECIPE = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))
+_NO_REASON = frozenset(("", "false", "no", "n", "off", "0", "none", "null", "n/a", "-"))
 
 
 class Cases:
@@ -106,7 +107,7 @@ class Cases:
                 sources=sources,
                 samples=recipe.samples,
                 min_pass=recipe.min_pass,
-                known_failure=test.known_failure,
+                known_failure=_reason(test.known_failure),
             )
             for model, target in targets
         ]
@@ -173,6 +174,11 @@ class Cases:
         if row and row.at is None:
             return row.path, row.line
         return self._document.path, self._document.position((*((row and row.at) or ()), *at))[0]
+
+
+def _reason(known_failure: str | None) -> str | None:
+    """A spreadsheet's column of yes and no must not excuse every row."""
+    return None if known_failure is None or known_failure.strip().lower() in _NO_REASON else known_failure
 
 
 def _require_judge(assertion: Assertion, judge: Model | None) -> None:

@@ -333,3 +333,11 @@ def test_a_dry_run_succeeds_but_is_no_pass_while_there_are_cases_to_run(failing)
     result = failing.compare("--dry-run")
 
     assert (result.code, result.record["verdict"], "Plan: 2 cases" in result.stderr) == (0, "incomplete", True)
+
+
+def test_a_known_failure_column_that_says_no_excuses_nothing(repo, provider):
+    provider.answer = lambda call: "wrong"
+    repo.write("rows.csv", "name,topic,known_failure\na,a,FALSE\nb,b,no\nc,c,0\nd,d,\ne,e,yes\n")
+    repo.write(PATH, suite(case("f", known_failure=False), tests_file="rows.csv", **{"assert": [OK]}))
+
+    assert [name for name, found in repo.run().cases.items() if not found.get("blocks")] == ["e"]
