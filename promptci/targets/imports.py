@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from functools import cached_property
 from promptci.digest import digest, digest_bytes
 from promptci.errors import Invalid
 from promptci.tree import Tree, beside
+
+_FOLDER = re.compile(r"(\.\.?/)*\w[\w./-]*")
 
 
 class Imports:
@@ -64,9 +67,17 @@ class Imports:
                 for name in ("", *(alias.name for alias in node.names)):
                     yield from self._modules(path, node.level, f"{node.module or ''}.{name}".strip("."))
             elif isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) < 200:
-                yield from self._ending_in(posixpath.normpath(node.value).replace("../", "").lstrip("/"))
+                named = self._ending_in(posixpath.normpath(node.value).replace("../", "").lstrip("/"))
+                yield from named or self._data_in(path, node.value)
                 if "." in node.value:  # As in `import_module("app.rules")`.
                     yield from self._modules(path, 0, node.value)
+
+    def _data_in(self, path: str, text: str) -> list[str]:
+        """The files of a folder whose path is finished at run time, as in `f"expected/{name}.txt"`."""
+        folder = text.rpartition("/")[0] or text
+        if not _FOLDER.fullmatch(folder):
+            return []
+        return [file for file in self._tree.glob(f"{beside(path, folder)}/**") if not file.endswith(".py")]
 
     def _modules(self, importer: str, level: int, module: str) -> Iterator[str]:
         stem = module.replace(".", "/") or "."

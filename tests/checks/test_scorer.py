@@ -1,3 +1,5 @@
+import pytest
+
 from tests.checks.table import SUITE, assert_graded, assert_refused, write_suite
 
 SCORERS = """
@@ -86,5 +88,21 @@ def test_a_variable_that_only_the_scorer_reads_changes_the_case(repo, provider):
     write_suite(repo, ["python: score.py:right"], head="vars: {want: Q0}")
     repo.commit()
     repo.edit(SUITE, "want: Q0", "want: other")
+
+    assert repo.compare().changes == {"t0": "regressed"}
+
+
+@pytest.mark.parametrize("path", ["f'want/{vars[\"id\"]}.txt'", "Path('want', vars['id'] + '.txt')", "vars['file']"])
+def test_a_data_file_whose_path_is_made_at_run_time_changes_the_case(repo, provider, path):
+    repo.write("score.py", f"from pathlib import Path\ndef right(answer, vars): return answer == open({path}).read()")
+    repo.write("want/a.txt", "Q0")
+    write_suite(
+        repo, ["python: score.py:right"], head="vars: {id: a, file: want/a.txt}" if "file" in path else "vars: {id: a}"
+    )
+    repo.commit()
+    repo.write("README.md", "Hello")
+    assert repo.compare().changes == {"t0": "unchanged"}
+
+    repo.write("want/a.txt", "other")
 
     assert repo.compare().changes == {"t0": "regressed"}

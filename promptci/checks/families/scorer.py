@@ -10,6 +10,7 @@ from promptci.checks.options import Phrase
 from promptci.errors import Unanswered
 from promptci.strings import shorten
 from promptci.targets.worker import CodeRaised
+from promptci.tree import beside
 
 _DEFAULT_THRESHOLD = 0.5
 _LONGEST_REASON = 1000
@@ -28,7 +29,8 @@ class Python(Check):
     | anything else, `None` and `""` included | is an error, as is any other exception |
 
     Each side runs its own commit's code, in a worker process with the run's `--timeout` and no key or token in its
-    environment. Editing the file, a repo module that it imports, or a test's vars marks the cases as changed.
+    environment. The cases count as changed after an edit to the file, a repo module that it imports, a test's vars,
+    or a data file that the code or a var names.
 
     ```yaml
     - python: scorers.py:cites_order
@@ -56,6 +58,9 @@ class Python(Check):
         scorer = setup.function(self.value)
         # The scorer may read a variable that the prompt does not use.
         setup.depends_on.append(setup.subject.vars)
+        named = (beside(setup.suite, value) for value in setup.subject.vars.values() if isinstance(value, str))
+        workspace = setup.workspace
+        setup.depends_on += [workspace.imports.digest(path) for path in named if path in workspace.tree.paths]
 
         async def grade(attempt: Attempt) -> Finding:
             try:
