@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
 from promptci.case import Attempt
-from promptci.evaluation.grading import LiveSides, StoredOnly, grade, take_look
+from promptci.evaluation.grading import LiveSides, Renewed, StoredOnly, grade, take_look
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, models_under_the_clock, sampled_sides, worst_case
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
-from promptci.evaluation.sampling import Trial, sample_until_decided
+from promptci.evaluation.sampling import LASTING, Trial, sample_until_decided
 from promptci.evaluation.statistics import proof_needed
 from promptci.ledger import Amount
 from promptci.record import BudgetUse, CaseResult, Estimate, Record
@@ -104,21 +104,29 @@ async def _sample(
     plan: Plan, pairs: Sequence[Pair], trials: Sequence[Trial], caller: Caller, progress: Progress
 ) -> None:
     pair_of = {id(trial): pair for trial, pair in zip(trials, pairs, strict=True)}
-    finished = 0
+    finished: set[int] = set()
+    renewed = Renewed(caller)
 
     def room(trial: Trial) -> AbstractAsyncContextManager[None]:
         sides = sampled_sides(pair_of[id(trial)])
         worst = sum((worst_case(case, caller.prices) for case in sides), Amount())
         return caller.budget.room_for(worst, open_ended=any(case.target.request is None for case in sides))
 
-    def count(_: Trial) -> None:
-        nonlocal finished
-        finished += 1
-        progress(finished, len(trials))
+    def count(trial: Trial) -> None:
+        finished.add(id(trial))
+        progress(len(finished), len(trials))
+
+    async def renew_base(trial: Trial) -> None:
+        base = pair_of[id(trial)].base
+        assert base is not None
+        async with room(trial):
+            problem = (await take_look(base, 0, renewed)).problem
+        # What a retired model once answered is the only base that there will be.
+        trial.problem = None if problem is None or problem.cause in LASTING else problem
 
     progress(0, len(trials))
     proof = proof_needed(plan.checks_elsewhere + sum(len(trial.head_checks) for trial in trials if not trial.once))
-    await sample_until_decided(trials, proof, room, count, whole=plan.shard is None)
+    await sample_until_decided(trials, proof, room, count, whole=plan.shard is None, renew_base=renew_base)
 
 
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:

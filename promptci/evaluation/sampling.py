@@ -24,6 +24,8 @@ AT_ONCE = 1000
 """Cases under way. Rate control, not this, sets how many calls are in flight."""
 FIRST_WAVE = 10
 """Flips that are always sampled to full depth, so that a report has proven examples to show."""
+SUSPECT_SHARD = 0.05
+"""A shard sees only its part of a broad drop, so it suspects one sooner."""
 LASTING = ("rejected", "model_gone")
 """The causes of an error that another run would meet again."""
 
@@ -94,6 +96,15 @@ class Trial:
         balance -= len(self.head[0].failed.intersection(self.base_checks))
         return (balance > 0) - (balance < 0)
 
+    @property
+    def base_is_older(self) -> bool:
+        """Whether the first look set a stored base against a head that was asked just now."""
+        stored = [all(answer.sample.cached for answer in look.answers) for look in (*self.base[:1], *self.head[:1])]
+        return stored == [True, False]
+
+    def start_over(self) -> None:
+        self.base, self.head, self.findings, self.decided = [], [], {}, False
+
     async def advance(self, proof: float) -> None:
         """Take one more look at each side."""
         base, head = await self.sides.look(len(self.head), self.base_checks is not None)
@@ -132,11 +143,11 @@ class Trial:
         self.confirmed = proof > SHORT_PROOF
 
 
-def broad_drop(first_moves: Iterable[int]) -> BroadDrop | None:
+def broad_drop(first_moves: Iterable[int], limit: float = BROAD_DROP_CHANCE) -> BroadDrop | None:
     moves = list(first_moves)
     worse, better = moves.count(-1), moves.count(1)
     chance = sign_test(worse, better)
-    return BroadDrop(worse, better, chance) if chance <= BROAD_DROP_CHANCE else None
+    return BroadDrop(worse, better, chance) if chance <= limit else None
 
 
 Room = Callable[[Trial], AbstractAsyncContextManager[None]]
@@ -148,10 +159,12 @@ async def sample_until_decided(
     room: Room = lambda _: nullcontext(),
     on_finished: Callable[[Trial], None] = lambda _: None,
     whole: bool = True,
+    renew_base: Callable[[Trial], Awaitable[None]] | None = None,
 ) -> None:
     """The work comes in waves of a fixed order, so that the same answers always give the same result.
 
     A shard is not `whole`: a drop among its own cases says nothing certain of the verdict.
+    `renew_base` replaces the stored answers and grades of a trial's first look at the base.
     """
 
     async def look(trial: Trial, proof: float) -> None:
@@ -164,8 +177,18 @@ async def sample_until_decided(
         while trial.is_open:
             await look(trial, proof)
 
+    def dropped(limit: float) -> bool:
+        return broad_drop((trial.first_move for trial in trials if trial.can_block), limit) is not None
+
     await for_each(trials, lambda trial: look(trial, proof))
-    certain = whole and broad_drop(trial.first_move for trial in trials if trial.can_block) is not None
+    if renew_base and dropped(BROAD_DROP_CHANCE if whole else SUSPECT_SHARD):
+        # The model or the judge may have got worse since the base was stored, which is not this change's doing.
+        older = [trial for trial in trials if trial.base_is_older]
+        for trial in older:
+            trial.start_over()
+        await for_each(older, renew_base)
+        await for_each([trial for trial in older if trial.is_open], lambda trial: look(trial, proof))
+    certain = whole and dropped(BROAD_DROP_CHANCE)
     # Likely regressions first: they settle the verdict.
     waiting = sorted((trial for trial in trials if trial.is_open), key=lambda trial: trial.first_move)
     size = FIRST_WAVE

@@ -187,3 +187,48 @@ def test_the_cost_limit_blocks_only_a_rise_beyond_it_and_beyond_noise(repo, prov
     change_prompt(repo, *map(case, topics), model="claude-haiku-5-5")
 
     assert repo.compare("--max-cost-increase", 20).code == code
+
+
+@pytest.fixture
+def stored_base(repo, provider):
+    """Ten judged cases passed on the default branch, and now their prompt is edited."""
+    provider.answer = lambda call: "YES"
+    repo.write(
+        PATH,
+        suite(
+            *(case(name, {"llm_judge": "Is it so?"}, {"contains": "YES"}) for name in "abcdefghij"),
+            judge="ollama/judge",
+        ),
+    )
+    repo.commit()
+    assert repo.run().code == 0
+    repo.edit(PATH, "base", "head")
+    return repo
+
+
+@pytest.mark.parametrize(("worse", "flags"), [("small", ()), ("judge", ()), ("small", ("--shard", "1/1"))])
+def test_a_model_that_got_worse_since_the_base_was_stored_is_no_broad_drop(stored_base, provider, worse, flags):
+    provider.answer = lambda call: "NO" if call.model == worse else "YES"
+
+    first, calls = stored_base.compare(*flags), len(provider.calls)
+
+    assert (first.code, set(first.changes.values())) == (0, {"still_failing"})
+    assert (stored_base.compare(*flags).changes, len(provider.calls)) == (first.changes, calls)
+
+
+def test_a_broad_drop_stands_if_the_base_still_passes_today(stored_base, provider):
+    answer = scripted(dict.fromkeys("abcdefghij", "YES"), {name: ["NO", "YES"] for name in "abcdefghij"})
+    provider.answer = lambda call: "YES" if call.model == "judge" else answer(call)
+
+    result = stored_base.compare()
+
+    assert (result.code, result.record["broad_drop"]["worse"]) == (1, 10)
+
+
+def test_a_broad_drop_against_a_base_that_cannot_be_asked_again_is_undecided(stored_base, provider):
+    final = {"x-should-retry": "false"}
+    provider.answer = lambda call: http_error(500, headers=final) if call.texts[0] == "base" else "NO"
+
+    result = stored_base.compare()
+
+    assert (result.code, set(result.changes.values())) == (3, {"undecided"})
