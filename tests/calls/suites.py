@@ -1,7 +1,4 @@
-"""Small suites, and ways to watch a run, for the tests of the call path."""
-
-import asyncio
-import time
+"""Small suites for the tests of the call path."""
 
 MODELS = ["claude-haiku-5-5", "gpt-6-luna", "ollama/small"]
 
@@ -16,14 +13,3 @@ def write_suite(repo, cases, path="s.promptci.yaml", model="gpt-6-luna", check=N
 
 def reasons(result):
     return {case["reason"] for case in result.record["cases"] if case.get("reason")}
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-
-
-async def never(call):
-    await asyncio.Event().wait()

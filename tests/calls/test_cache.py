@@ -12,9 +12,10 @@ from contextlib import closing
 import pytest
 
 from promptci.calls.cache import Cache
-from tests.calls.suites import never, wait_until, write_suite
+from tests.calls.suites import write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
 from tests.repo import PROJECT
+from tests.waiting import never, wait_until
 
 FORMATS = PROJECT / "tests/formats"
 NO_KEY = {"OPENAI_API_KEY": ""}

@@ -12,8 +12,9 @@ from promptci.calls.lane import Pace
 from promptci.providers.bounds import make_request
 from promptci.providers.failures import status_failure
 from promptci.request import Endpoint, Model
-from tests.calls.suites import MODELS, never, reasons, write_suite
+from tests.calls.suites import MODELS, reasons, write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
+from tests.waiting import never
 
 CLAUDE, GPT, LOCAL = MODELS
 
@@ -210,12 +211,15 @@ def test_a_hosted_provider_gets_a_hundred_calls_at_once(repo, provider):
 def test_concurrency_is_a_limit_over_all_providers(repo, provider):
     for number, model in enumerate(MODELS):
         write_suite(repo, 6, f"s{number}.promptci.yaml", model)
-    in_flight, counts = set(), []
+    in_flight, counts, both_here = set(), [], asyncio.Event()
 
     async def answer(call):
         in_flight.add(id(call))
         counts.append(len(in_flight))
-        await asyncio.sleep(0.005)
+        if len(in_flight) == 2:
+            both_here.set()
+        await both_here.wait()
+        await asyncio.sleep(0.005)  # Time for a third call to show itself.
         in_flight.remove(id(call))
         return call.prompt
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from promptci.checks.families.code import PythonSyntax
 from promptci.checks.python.extraction import extract_code
 from promptci.sample import Sample
+from tests.checks.code_answers import ADD, run
 
-ADD = "def add(a, b):\n    return a + b"
 IN_DOCSTRING = 'def add(a, b):\n    """Use:\n    ```python\n    add(1, 2)\n    ```\n    """'
 
 
@@ -39,13 +39,6 @@ def test_code_is_found(answer, code):
 @given(st.lists(st.sampled_from(["```", "python", "\n", "def f():", " ", "(", "\0", "~~~", "é", "return"])))
 def test_any_answer_gets_a_grade(pieces):
     assert not PythonSyntax(value=["absent"]).apply(Sample(text="".join(pieces))).holds
-
-
-def run(repo, provider, check, *answers):
-    provider.answer = lambda call: answers[int(call.prompt)]
-    tests = [{"name": f"n{index}", "prompt": str(index)} for index in range(len(answers))]
-    repo.write("a.promptci.yaml", {"model": "ollama/small", "assert": [check], "tests": tests})
-    return repo.run()
 
 
 def test_only_real_code_is_valid_python(repo, provider):

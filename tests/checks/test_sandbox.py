@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.checks.test_code import ADD, run
+from tests.checks.code_answers import ADD, run
 
 pytestmark = pytest.mark.sandbox
 

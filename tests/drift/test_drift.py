@@ -5,7 +5,7 @@ from itertools import count, cycle
 
 import pytest
 
-from tests.drift.conftest import BAD, GOOD, MODEL, suite
+from tests.drift.shop import BAD, GOOD, MODEL, suite
 from tests.fakes.provider import Reply, http_error
 from tests.repo import PROJECT
 

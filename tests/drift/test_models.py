@@ -4,7 +4,7 @@ import pytest
 
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.lifecycle import listed, retirement_notice
-from tests.drift.conftest import MODEL, suite
+from tests.drift.shop import MODEL, suite
 
 
 def model(model_id):

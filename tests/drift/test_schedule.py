@@ -5,8 +5,7 @@ from itertools import cycle
 
 import pytest
 
-from tests.drift.conftest import BAD, GOOD, MODEL, suite
-from tests.fakes.drift_labels import serve_labels
+from tests.drift.shop import BAD, GOOD, MODEL, suite
 from tests.fakes.provider import Reply, http_error
 
 REF = "refs/promptci/drift"
@@ -15,7 +14,6 @@ REF = "refs/promptci/drift"
 @pytest.fixture
 def week(shop, runner, github, tmp_path):
     """One run on a fresh checkout, with the cache that earlier runs left."""
-    serve_labels(github)
     github.writable = {"contents", "issues"}
 
     def run(event="schedule", **inputs):

@@ -1,4 +1,4 @@
-"""A loopback GitHub for one repository: comments, issues, pull requests, the viewer, git over HTTP, and faults."""
+"""A loopback GitHub for one repository: comments, issues, labels, pull requests, the viewer, git and faults."""
 
 import base64
 import inspect
@@ -61,7 +61,7 @@ class FakeGitHub(LoopbackServer):
         self.knows_viewer = True
         self.writable = {"pull-requests", "issues"}
         self.has_issues = True
-        self.issues, self.pulls, self.all_comments = {}, {}, {}
+        self.issues, self.pulls, self.all_comments, self.labels = {}, {}, {}, {}
         self.exchanges, self.fetches = [], []
         self.before_reply = lambda exchange: None
         """A hook, plain or async, for making things happen between two requests."""
@@ -77,6 +77,8 @@ class FakeGitHub(LoopbackServer):
             ("POST", r"issues", "issues", self._post_issue),
             ("GET", r"issues/(\d+)", None, lambda _, number: _found(self.issues, int(number))),
             ("PATCH", r"issues/(\d+)", "issues", self._edit_issue),
+            ("GET", r"labels/(.+)", None, lambda _, name: _found(self.labels, name)),
+            ("POST", r"labels", "issues", self._post_label),
             ("GET", r"pulls", None, self._list_pulls),
             ("GET", r"pulls/(\d+)", None, lambda _, number: _found(self.pulls, int(number))),
         ]
@@ -222,6 +224,13 @@ class FakeGitHub(LoopbackServer):
         if "labels" in sent.body:
             issue["labels"] = [shapes.label(self.api_url, name) for name in sent.body["labels"]]
         return issue
+
+    def _post_label(self, sent):
+        name = sent.body["name"]
+        if name in self.labels or len(name) > 50:
+            raise Refusal(422, "Validation Failed")
+        self.labels[name] = shapes.label(self.api_url, name) | sent.body
+        return self.labels[name]
 
     def _list_pulls(self, sent):
         return [

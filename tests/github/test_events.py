@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from tests.fakes.drift_labels import serve_labels
 from tests.fakes.github import FakeGitHub
 from tests.repo import Repo
 
@@ -113,7 +112,6 @@ def test_a_push_with_no_base_runs_everything(shop, runner, before):
 
 
 def test_schedule_checks_for_drift(shop, runner, github):
-    serve_labels(github)
     github.writable.add("contents")
     shop.repo.git("switch", "--quiet", "main")
 

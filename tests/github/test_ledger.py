@@ -15,13 +15,9 @@ from promptci.github.state import LONGEST_STATE_LINE, Charge, State, read_body, 
 from promptci.ledger import Amount
 from tests.fakes.github import BOT, REPOSITORY, TOKEN
 from tests.fakes.provider import Reply
+from tests.github.charges import charged
 
 SAMPLE = Path(__file__).parent.parent / "formats" / "ledger-1.md"
-
-
-def charged(github):
-    [ours] = [comment for comment in github.comments(1) if comment["user"]["login"] == github.login]
-    return read_body("default", ours["body"])[0].total()
 
 
 def interrupt(job, provider, number):

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft4Validator, ValidationError
 
-from tests.fakes.drift_labels import serve_labels
 from tests.fakes.github import BOT, Exchange
 
 pytestmark = pytest.mark.node
@@ -79,7 +78,6 @@ def test_the_search_for_a_forks_pull_request(shop, runner, github):
 
 
 def test_the_drift_issue(shop, runner, github, provider):
-    serve_labels(github)
     github.writable = {"contents", "issues"}
     for answer in ("30 days", "never", "sorry", "30 days"):
         provider.answer = lambda call, answer=answer: answer

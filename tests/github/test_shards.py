@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
-from tests.calls.suites import wait_until
 from tests.fakes.provider import Reply
-from tests.github.test_ledger import charged
+from tests.github.charges import charged
+from tests.waiting import wait_until
 
 TESTS = [
     {"name": f"t{n}", "vars": {"n": n}, "assert": [{"contains": "30 days" if n == 3 else "Ret"}]} for n in range(12)

@@ -9,6 +9,7 @@ from promptci.record import (
     BudgetUse,
     CaseResult,
     CheckResult,
+    ContractResult,
     Estimate,
     Evidence,
     Objection,
@@ -134,3 +135,31 @@ def scenes():
             estimate=Estimate(40, 62, 18, Amount(14_000, 0.006), Amount(81_000, 0.04)),
         ),
     }
+
+
+def hostile(one, two, three):
+    """A record with a case of each kind, and these texts in every field that holds one."""
+    result = CheckResult(one, "failed", two, three, one)
+    head = replace(side("", 0), model=two, answers=(Answer(Sample(text=three), "failed", (result,)),), question=one)
+    named = {"suite": three, "path": two, "model": two, "vars": {one: two}}
+    return record(
+        replace(
+            regressed(one, **named), head=head, base=side(two, 1, model=one), evidence=(Evidence(one, 5, 5, 0, 5),)
+        ),
+        replace(regressed(two, suite=one, model=three), head=head),
+        replace(regressed(three, suite=one, model=three), head=head),
+        replace(case(two, "still_failing", (0, 2), (0, 2), known_failure=one, newly_known=True, **named), head=head),
+        case(three, "loosened", loosened=(one, two), **named),
+        unrun(one, "undecided", cause=two or "transient", reason=three, **named),
+        unrun(two, "removed", **named),
+        base=Revision(one, two),
+        head=Revision(two, three),
+        removed_suites=(one,),
+        notices=(one, two, three) * 2,
+        observations=(one, two, three),
+        objections=(Objection("fail", one),),
+        contracts=(ContractResult(suite=one, name=two, passed=False, message=three, path=one, line=1),),
+        prompt_changes=tuple(
+            PromptChange(role=role, path=two, line=1, before=two, after=three, cases=1) for role in (one, "model")
+        ),
+    )

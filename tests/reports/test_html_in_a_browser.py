@@ -6,8 +6,7 @@ from msgspec.structs import replace
 from promptci.record import Answer, CheckResult
 from promptci.reports.html import html_report
 from promptci.sample import Sample
-from tests.reports.records import case, passing, record, regressed
-from tests.reports.test_text_stays_text import hostile
+from tests.reports.records import case, hostile, passing, record, regressed
 
 pytestmark = pytest.mark.browser
 

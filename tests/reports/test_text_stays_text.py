@@ -12,19 +12,16 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from junitparser import JUnitXml
-from msgspec.structs import replace
 
 from promptci.errors import Place, Problem
 from promptci.evaluation.keyword import case_matcher
-from promptci.record import Answer, CheckResult, ContractResult, Evidence, Objection, PromptChange, Revision
 from promptci.reports.cases import reproduce
 from promptci.reports.html import html_report
 from promptci.reports.junit import junit_report
 from promptci.reports.markdown import inline, markdown_problems, markdown_report
 from promptci.reports.terminal import problem_report, terminal_report
 from promptci.reports.text import quoted
-from promptci.sample import Sample
-from tests.reports.records import LINKS, case, record, regressed, side, unrun
+from tests.reports.records import LINKS, hostile, record, regressed
 
 PIECES = [
     *("@someone", "@org/team", "#123", "GH-123", "org/repo#123", "deadbeef1234", ":smile:", "$x^2$", "a@b.example"),
@@ -39,34 +36,6 @@ PIECES = [
 awkward = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 texts = st.lists(awkward | st.just("\ud800"), min_size=3, max_size=3)
 encodable_texts = st.lists(awkward, min_size=3, max_size=3)
-
-
-def hostile(one, two, three):
-    """A record with a case of each kind, and these texts in every field that holds one."""
-    result = CheckResult(one, "failed", two, three, one)
-    head = replace(side("", 0), model=two, answers=(Answer(Sample(text=three), "failed", (result,)),), question=one)
-    named = {"suite": three, "path": two, "model": two, "vars": {one: two}}
-    return record(
-        replace(
-            regressed(one, **named), head=head, base=side(two, 1, model=one), evidence=(Evidence(one, 5, 5, 0, 5),)
-        ),
-        replace(regressed(two, suite=one, model=three), head=head),
-        replace(regressed(three, suite=one, model=three), head=head),
-        replace(case(two, "still_failing", (0, 2), (0, 2), known_failure=one, newly_known=True, **named), head=head),
-        case(three, "loosened", loosened=(one, two), **named),
-        unrun(one, "undecided", cause=two or "transient", reason=three, **named),
-        unrun(two, "removed", **named),
-        base=Revision(one, two),
-        head=Revision(two, three),
-        removed_suites=(one,),
-        notices=(one, two, three) * 2,
-        observations=(one, two, three),
-        objections=(Objection("fail", one),),
-        contracts=(ContractResult(suite=one, name=two, passed=False, message=three, path=one, line=1),),
-        prompt_changes=tuple(
-            PromptChange(role=role, path=two, line=1, before=two, after=three, cases=1) for role in (one, "model")
-        ),
-    )
 
 
 def problems(one, two, three):

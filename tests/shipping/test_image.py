@@ -7,7 +7,6 @@ import subprocess
 import pytest
 from junitparser import JUnitXml
 
-from tests.fakes.drift_labels import serve_labels
 from tests.verdicts.shop import PATH, case, scripted, suite
 
 pytestmark = pytest.mark.container
@@ -82,7 +81,6 @@ def test_a_readme_change_makes_no_call_and_no_comment(shop, runner, github, prov
 
 
 def test_a_schedule_records_a_baseline_and_then_reports_drift(shop, runner, github, provider, action):
-    serve_labels(github)
     github.writable = {"contents", "issues"}
     first = action(runner.event("schedule"))
     provider.answer = scripted({"a": "no"})

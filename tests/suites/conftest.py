@@ -1,6 +1,6 @@
 import pytest
 
-from tests.suites.helpers import Author
+from tests.suites.author import Author
 
 
 @pytest.fixture

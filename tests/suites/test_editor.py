@@ -6,8 +6,8 @@ import yaml
 
 from promptci.suites.editor import config_schema, schema_files, suite_schema
 from tests.repo import PROJECT
-from tests.suites.helpers import DEFAULTS
-from tests.suites.test_requests import EVERYTHING
+from tests.suites.author import DEFAULTS
+from tests.suites.everything import EVERYTHING
 
 
 def test_the_committed_schemas_are_current():

@@ -11,7 +11,7 @@ from promptci.suites.project import load_project
 from promptci.suites.suite import Overrides
 from promptci.suites.trees import CommitTree, FolderTree
 from promptci.targets.workspace import Workspace
-from tests.suites.helpers import DEFAULTS, SUITE
+from tests.suites.author import DEFAULTS, SUITE
 
 WHOLE = DEFAULTS | {"tests": [{"name": "a", "vars": {"q": "hi"}}]}
 

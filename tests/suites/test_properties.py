@@ -21,8 +21,8 @@ from promptci.suites.suite import Overrides
 from promptci.suites.templates import Templates
 from promptci.suites.trees import FolderTree
 from promptci.targets.workspace import Workspace
-from tests.suites.helpers import DEFAULTS, PNG, SUITE
-from tests.suites.test_requests import EVERYTHING
+from tests.suites.author import DEFAULTS, PNG, SUITE
+from tests.suites.everything import EVERYTHING
 
 AWKWARD = [
     "{{ q }}",

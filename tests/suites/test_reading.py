@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.suites.helpers import SUITE
+from tests.suites.author import SUITE
 
 HEAD = "model: ollama/m\nprompt: '{{ q }}'\ntests:\n"
 TEST = "  - name: a\n    vars: {q: hi}\n    assert: [is_json]\n"

@@ -9,31 +9,14 @@ from importlib import import_module
 import pytest
 from pydantic import ConfigDict, TypeAdapter
 
-from tests.suites.helpers import PNG
+from tests.suites.author import PNG
+from tests.suites.everything import CALLS, CITY, EVERYTHING, TOOL
 
 CLAUDE, RESPONSES, CHAT = "claude-haiku-5-5", "gpt-6-luna", "ollama/m"
 REQUEST_TYPES = {
     CLAUDE: "anthropic.types.message_create_params.MessageCreateParamsNonStreaming",
     RESPONSES: "openai.types.responses.response_create_params.ResponseCreateParamsNonStreaming",
     CHAT: "openai.types.chat.completion_create_params.CompletionCreateParamsNonStreaming",
-}
-CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOL = {"name": "weather", "description": "The weather now.", "parameters": CITY}
-CALLS = [{"name": "weather", "arguments": {"city": city}} for city in ("{{ q }}", "Bergen")]
-EVERYTHING = {
-    "prompt": None,
-    "system": "Be brief.",
-    "messages": [
-        {"user": "Where is this?", "images": ["dot.png"]},
-        {"assistant": "Let me look.", "tool_calls": CALLS},
-        {"tool": "rain"},
-        {"role": "tool", "content": "more rain"},
-        {"role": "assistant", "content": "It rains."},
-        {"user": "And in {{ q }}?"},
-    ],
-    "tools": [TOOL, {"name": "strict_weather", "parameters": CITY, "strict": True}, {"name": "now"}],
-    "output_schema": CITY,
-    "tests": [{"vars": {"q": "Oslo"}}],
 }
 ONE_TEST = [{"vars": {"q": "hi"}}]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.suites.helpers import SUITE
+from tests.suites.author import SUITE
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.fakes.provider import http_error
 from tests.targets.apps import write_app
+from tests.waiting import wait_until
 
 
 def is_running(pid):
@@ -68,7 +68,7 @@ def test_a_fault_is_an_error_with_the_end_of_the_log_and_leaves_no_process(repo,
     reason = result.cases["refund"]["reason"]
     assert (result.code, result.statuses) == (3, {"refund": "error"})
     assert (said in reason, "last words" in reason, len(reason) < 2000) == (True, True, True)
-    assert not any(map(is_running, (tmp_path / "pids").read_text().split()))
+    wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
 
 
 def test_a_cancelled_run_leaves_no_process_and_no_checkout(chain, tmp_path):
@@ -79,8 +79,7 @@ def test_a_cancelled_run_leaves_no_process_and_no_checkout(chain, tmp_path):
     )
 
     with chain.spawn("compare", env={"TMPDIR": str(scratch)}) as process:
-        while process.poll() is None and not (note.exists() and note.read_text()):
-            time.sleep(0.02)
+        wait_until(lambda: process.poll() is not None or (note.exists() and note.read_text()))
         process.send_signal(signal.SIGTERM)
         process.communicate()
 
