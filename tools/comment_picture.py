@@ -12,7 +12,8 @@ from cmarkgfm.cmark import Options
 from playwright.sync_api import sync_playwright
 
 from promptci.record import read_record
-from promptci.reports.markdown import Links, markdown_report
+from promptci.reports.blocks import Links
+from promptci.reports.markdown import markdown_report
 
 STYLE = """
 body { margin: 0; padding: 8px; color: #1f2328; font: 14px/1.5 Inter, "Noto Sans", "Liberation Sans", sans-serif; }

@@ -65,7 +65,6 @@ class Context(Struct, frozen=True, kw_only=True):
     repository: str
     """`owner/name`"""
     sha: str
-    ref: str
     ref_name: str
     actor: str
     server_url: str
@@ -120,7 +119,6 @@ def read_context(environ: Mapping[str, str]) -> Context:
         workspace=Path(environ.get("GITHUB_WORKSPACE", ".")).resolve(),
         repository=required("GITHUB_REPOSITORY"),
         sha=environ.get("GITHUB_SHA", ""),
-        ref=environ.get("GITHUB_REF", ""),
         ref_name=environ.get("GITHUB_REF_NAME", ""),
         actor=environ.get("GITHUB_ACTOR", ""),
         server_url=environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/"),

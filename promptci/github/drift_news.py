@@ -8,7 +8,8 @@ from promptci.evaluation.drift.check import alarm_id
 from promptci.github.context import Context
 from promptci.github.drift_store import fetch_command
 from promptci.record import Record
-from promptci.reports.markdown import Links, markdown_report
+from promptci.reports.blocks import Links
+from promptci.reports.markdown import markdown_report
 from promptci.strings import counted
 
 LOST = alarm_id("lost baseline")

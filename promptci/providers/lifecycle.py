@@ -67,16 +67,11 @@ class Lifecycle(Struct, frozen=True):
     source: Literal["table", "provider"] = "table"
 
 
-def pinned_name(name: str) -> str | None:
-    """The id to write for a known alias, given as Anthropic or OpenAI knows it. None for any other name."""
-    return _ALIASES.get(name)
-
-
 def listed(model: Model) -> Lifecycle:
     """What the table says. Other hosts choose their own names and dates, so it says nothing of them."""
     if model.endpoint.name not in ("anthropic", "openai"):
         return Lifecycle()
-    name, pinned = model.name, pinned_name(model.name)
+    name, pinned = model.name, _ALIASES.get(model.name)
     kind: Kind = "unknown"
     if pinned or (name.endswith("-latest") and name.startswith(("claude-", "gpt-", "chatgpt-"))):
         kind = "alias"

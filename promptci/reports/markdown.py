@@ -16,8 +16,6 @@ from promptci.reports.problems import problem_blocks
 from promptci.reports.text import backticks_for, one_line, quoted, split_code
 from promptci.strings import counted, shorten
 
-__all__ = ["Links", "inline", "markdown_problems", "markdown_report"]
-
 COMMENT_LIMIT = 60_000
 
 _ICONS = {"good": "✅", "bad": "❌", "warning": "⚠️", "plain": "⏳"}

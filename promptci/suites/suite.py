@@ -33,7 +33,6 @@ from promptci.values import explain
 
 
 class Suite(Struct, frozen=True):
-    path: str
     cases: list[Case]
     contracts: list[ContractResult] = []
     notices: list[str] = []
@@ -71,7 +70,7 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
         # A contract is about the code as it will be, so the base's are not needed.
         contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
     settled = assertions.self_contained and not targets.used_code
-    return Suite(path, cases, contracts, list(findings.notices), files.inputs if settled else None)
+    return Suite(cases, contracts, list(findings.notices), files.inputs if settled else None)
 
 
 def _cases(rows: deque[Row], maker: Cases, document: Document) -> list[Case]:

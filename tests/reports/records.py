@@ -19,7 +19,7 @@ from promptci.record import (
     SideResult,
     Spend,
 )
-from promptci.reports.markdown import Links
+from promptci.reports.blocks import Links
 from promptci.sample import Sample, Usage
 
 SUITE = "evals/support.promptci.yaml"

@@ -23,7 +23,8 @@ def command(html: Path | None, as_json: bool, record: Path | None) -> None:
     from promptci.cli.options import Outputs
     from promptci.cli.output import write_reports
     from promptci.record import encode_record
-    from promptci.reports.markdown import Links, markdown_report
+    from promptci.reports.blocks import Links
+    from promptci.reports.markdown import markdown_report
 
     with TemporaryDirectory() as folder:
         result = compare_example(Path(folder), record)
