@@ -20,16 +20,20 @@ class Amount(Struct, frozen=True, gc=False):
     usd: Real | None = 0.0
 
     def __add__(self, other: "Amount") -> "Amount":
-        known = self.usd is not None and other.usd is not None
-        return Amount(self.tokens + other.tokens, self.usd + other.usd if known else None)  # type: ignore[operator]
+        usd = None if self.usd is None or other.usd is None else self.usd + other.usd
+        return Amount(self.tokens + other.tokens, usd)
 
     def __sub__(self, other: "Amount") -> "Amount":
-        return Amount(
-            self.tokens - other.tokens, None if self.usd is None or other.usd is None else self.usd - other.usd
-        )
+        usd = None if self.usd is None or other.usd is None else self.usd - other.usd
+        return Amount(self.tokens - other.tokens, usd)
 
     def __mul__(self, factor: float) -> "Amount":
         return Amount(round(self.tokens * factor), None if self.usd is None else self.usd * factor)
+
+    def left_after(self, used: "Amount") -> "Amount":
+        """What remains of this limit, never below nothing."""
+        usd = None if self.usd is None else max(self.usd - (used.usd or 0.0), 0.0)
+        return Amount(max(self.tokens - used.tokens, 0), usd)
 
     def within(self, limit: "Amount") -> bool:
         """An unknown price never fits under a dollar limit."""

@@ -85,8 +85,7 @@ class PullLedger:
 
     def _left_in(self, state: State) -> Amount:
         others = state.total(apart_from=self.lease_id)
-        usd = None if self.limit.usd is None else max(self.limit.usd - others.usd, 0.0)
-        return Amount(max(self.limit.tokens - others.tokens, 0), usd)
+        return self.limit.left_after(Amount(others.tokens, others.usd))
 
     def _grant(self, wanted: Amount, left: Amount) -> Charge:
         """Never less than before, since that may be spent already."""

@@ -34,13 +34,10 @@ def plan_rows(record: Record) -> list[tuple[str, ...]]:
         return []
     rows = [("Expected", estimate.expected, "unknown"), ("Worst case", estimate.worst_case, "unknown")]
     if budget:
-        rows.append(("Budget left" if budget.used.tokens else "Budget", _left(budget), "no limit"))
+        rows.append(
+            ("Budget left" if budget.used.tokens else "Budget", budget.limit.left_after(budget.used), "no limit")
+        )
     return [(name, f"{it.tokens:,}", none if it.usd is None else dollars(it.usd)) for name, it, none in rows]
-
-
-def _left(budget: BudgetUse) -> Amount:
-    usd = None if budget.limit.usd is None else max(budget.limit.usd - (budget.used.usd or 0), 0)
-    return Amount(max(budget.limit.tokens - budget.used.tokens, 0), usd)
 
 
 def plan_notes(record: Record, in_action: bool) -> Iterator[str]:
@@ -52,7 +49,7 @@ def plan_notes(record: Record, in_action: bool) -> Iterator[str]:
         yield f"{counted(estimate.calls, 'call')} to make{cached}.{again}"
     if estimate.programs:
         yield f"{counted(estimate.programs, 'program run')} to make. Their calls are capped, but not in the estimate."
-    if (budget := record.budget) and not estimate.expected.within(_left(budget)):
+    if (budget := record.budget) and not estimate.expected.within(budget.limit.left_after(budget.used)):
         yield f"The budget will probably not cover this. {_how_to_raise(budget, estimate.expected, in_action)}"
 
 

@@ -14,7 +14,6 @@ from pydantic import Field
 from promptci.cli.job import Job
 from promptci.cli.options import Options
 from promptci.errors import UsageError
-from promptci.ledger import Amount
 from promptci.record import Record, encode_record
 from promptci.redaction import Redactor
 from promptci.values import Strict
@@ -47,9 +46,7 @@ class Runs:
                 try:
                     return await job.carry_out(job.plan_head(), asyncio.Event(), caller=caller)
                 finally:
-                    spent = caller.budget.spent
-                    usd = None if left.usd is None else max(left.usd - (spent.usd or 0), 0)
-                    self._left = Amount(max(left.tokens - spent.tokens, 0), usd)
+                    self._left = left.left_after(caller.budget.spent)
 
 
 def is_loopback(host: str) -> bool:
