@@ -66,10 +66,12 @@ class Pace:
 class Lane:
     """A call is `async with lane` through all its attempts, so its retries come before new calls."""
 
-    def __init__(self, width: int, timeout: float, widest: int = WIDE) -> None:
+    def __init__(self, width: int, timeout: float, widest: int = WIDE, *, first_alone: bool = False) -> None:
         self._width = self._narrowest = width
         self._widest = widest
-        self._places = asyncio.Semaphore(width)
+        self._withheld = width - 1 if first_alone else 0
+        """Places that open when the first attempt has ended."""
+        self._places = asyncio.Semaphore(width - self._withheld)
         self._surplus = 0
         """Places to take away as they come free."""
         self._timeout = timeout
@@ -89,6 +91,11 @@ class Lane:
             self._surplus -= 1
         else:
             self._places.release()
+
+    def attempt_ended(self) -> None:
+        for _ in range(self._withheld):
+            self._places.release()
+        self._withheld = 0
 
     def stop(self, problem: Unanswered) -> None:
         """Refuse every further attempt, all with the first reason given."""

@@ -102,7 +102,11 @@ class Sender:
                 self.stop(self._problem(failure), endpoint)
         # One machine queues what it cannot serve at once, and that wait would count as the model's.
         single_file = keyless and model in self.timed and not self._concurrency
-        lane = self._lanes[model] = Lane(1, self._timeout, widest=1) if single_file else Lane(width, self._timeout)
+        lane = self._lanes[model] = (
+            Lane(1, self._timeout, widest=1)
+            if single_file
+            else Lane(width, self._timeout, first_alone=_may_overbill(endpoint))
+        )
         if problem := self._stop_for(endpoint):
             lane.stop(problem)
         return lane
@@ -128,6 +132,7 @@ class Sender:
             raise
         finally:
             self._budget.settle(reserved, billed)
+            lane.attempt_ended()
             self.uncounted += billed is reserved
             if billed.tokens:
                 self._log.add(model.id, billed)
@@ -150,6 +155,12 @@ class Sender:
     def _problem(self, failure: AttemptFailed) -> Unanswered:
         message = " ".join(self._redactor.text(failure.message).split())
         return Unanswered(failure.cause, shorten(message, _LONGEST_MESSAGE))
+
+
+def _may_overbill(endpoint: Endpoint) -> bool:
+    """A compatible server may add a prompt or read another field as the cap, and only its answer shows that."""
+    compatible = endpoint.client in ("openai", "anthropic") and (not endpoint.built_in or endpoint.api == "chat")
+    return compatible and bool(endpoint.secret_variables)
 
 
 def _overbilled(request: Request, sample: Sample, reserved: Amount, billed: Amount) -> AttemptFailed:
