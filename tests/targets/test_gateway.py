@@ -94,6 +94,56 @@ def test_a_responses_stream_adds_up_to_the_whole_reply(through_gateway, provider
     assert (final.usage.total_tokens, provider.calls[0].cap) == (provider.billed_tokens, 777)
 
 
+def replying(provider, reply):
+    def answer(call):
+        provider.bills.append((call.model, 5, 3))
+        usage = {"input_tokens": 5, "output_tokens": 3}
+        return web.json_response(reply | {"id": "1", "model": call.model, "usage": usage})
+
+    provider.answer = answer
+
+
+def test_thinking_and_citations_are_streamed(through_gateway, provider):
+    place = {"document_index": 0, "document_title": "Terms", "start_char_index": 0, "end_char_index": 7}
+    blocks = [
+        {"type": "thinking", "thinking": "Look it up.", "signature": "signed"},
+        {"type": "redacted_thinking", "data": "sealed"},
+        {"type": "text", "text": TEXT, "citations": [{"type": "char_location", "cited_text": "30 days", **place}] * 2},
+    ]
+    replying(provider, {"type": "message", "role": "assistant", "content": blocks, "stop_reason": "end_turn"})
+
+    async def use(claude, _):
+        async with claude.messages.stream(**CLAUDE) as stream:
+            return [event.type async for event in stream], await stream.get_final_message()
+
+    kinds, final = through_gateway(use)
+
+    assert [kinds.count(kind) for kind in ("thinking", "signature", "citation", "text")] == [1, 1, 2, 1]
+    assert final.model_dump(exclude_none=True)["content"] == blocks
+
+
+def test_reasoning_summaries_are_streamed_as_events_that_the_sdk_defines(through_gateway, provider):
+    summary = [{"type": "summary_text", "text": text} for text in ("First.", "Second.")]
+    text = {"type": "output_text", "text": TEXT, "annotations": []}
+    output = [
+        {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "sealed"},
+        {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [text]},
+        {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "look_up", "arguments": "{}"},
+    ]
+    replying(provider, {"object": "response", "status": "completed", "output": output})
+
+    async def use(_, gpt):
+        return [event async for event in await gpt.responses.create(model="gpt-6-luna", input="Hello", stream=True)]
+
+    events = through_gateway(use)
+
+    parts = [event for event in events if not hasattr(event, "response")]
+    assert [type(event).model_validate(event.to_dict()).type for event in parts] == [event.type for event in parts]
+    deltas = [event for event in events if event.type == "response.reasoning_summary_text.delta"]
+    assert [(event.summary_index, event.delta) for event in deltas] == [(0, "First."), (1, "Second.")]
+    assert events[-1].response.to_dict()["output"] == output
+
+
 def test_embeddings_are_served(through_gateway, provider):
     provider.answer = lambda call: Reply(vectors=[[0.5, 0.25]])
 
