@@ -46,7 +46,7 @@ jobs:
       # `exec` lets a cancellation reach promptci, so that it can settle the budget.
       - run: exec promptci github
         env:
-          INPUT_BUDGET_TOKENS: "500000" # Each of the action's inputs is a variable like this.
+          INPUT_FAIL_ON: regression # Each of the action's inputs is a variable like this.
           GITHUB_TOKEN: ${{ github.token }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -29,9 +29,8 @@ jobs:
           path: .promptci
           key: promptci-answers-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-answers-
+      # A pull request may spend 500,000 tokens. Change that with `budget` in promptci.yaml, or the input `budget-tokens`.
       - uses: OWNER/promptci@v1
-        with:
-          budget-tokens: 500000
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       # Saved on failure too, so that the push that fixes it pays only for what is new.

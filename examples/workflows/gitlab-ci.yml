@@ -18,7 +18,7 @@ promptci:
     # A merged-results pipeline checks out a merge, and names the target commit that went into it.
     - >-
       promptci compare --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
-      --budget-tokens 500000 --junit promptci-results/junit.xml --html promptci-results/report.html
+      --junit promptci-results/junit.xml --html promptci-results/report.html
   artifacts:
     when: always
     expose_as: promptci report

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.fakes.provider import Reply, http_error
 from tests.repo import PROJECT
@@ -36,6 +37,12 @@ def test_from_an_empty_repo_to_a_regression(started):
 
 def test_init_writes_the_example_workflow(started):
     assert started.read(WORKFLOW) == Path(PROJECT, "examples/workflows/pull-request.yml").read_text()
+
+
+def test_the_workflow_leaves_the_budget_to_promptci_yaml(started):
+    (job,) = yaml.safe_load(started.read(WORKFLOW))["jobs"].values()
+
+    assert not [name for step in job["steps"] for name in step.get("with", {}) if name.startswith("budget")]
 
 
 def test_init_overwrites_nothing(started):
