@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from promptci.errors import Problem
 from promptci.record import COMPLETE_ANSWER, CheckResult
 from promptci.request import Model, Request
 from promptci.sample import Sample
@@ -79,6 +80,8 @@ class Assertion(Struct, frozen=True, kw_only=True):
     side_calls: tuple[SideCall, ...] = ()
     reads_answer: bool = True
     """If not, as with ratings, it has the same result on every sample."""
+    lacks: Problem | None = None
+    """What this installation needs to run it. The suite is valid all the same."""
     timed: bool = False
     """Whether it reads the call's latency, which depends on when the call was made and on what else was running."""
 

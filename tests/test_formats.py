@@ -74,9 +74,8 @@ def digests_in(folder):
     return found
 
 
-def test_every_kind_of_request_and_check_keeps_its_digest(tmp_path, monkeypatch):
+def test_every_kind_of_request_and_check_keeps_its_digest(tmp_path):
     """A change here makes users' recordings, caches, baselines and ratings miss."""
-    monkeypatch.setattr("promptci.checks.families.code.require_sandbox", lambda: None)
     folder = shutil.copytree(FORMATS / "digests-1", tmp_path / "project")
 
     assert digests_in(folder) == json.loads((folder / "digests.json").read_bytes())

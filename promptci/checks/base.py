@@ -9,6 +9,7 @@ from msgspec import Struct
 from promptci.case import Attempt, SideCall, Target
 from promptci.checks.excerpts import Span
 from promptci.digest import digest
+from promptci.errors import Problem
 from promptci.request import Model
 from promptci.sample import Sample
 from promptci.targets.worker import Function
@@ -57,6 +58,7 @@ class Setup:
     depends_on: list[object] = field(default_factory=list)
     """Data that marks the case as changed when it differs between the sides."""
     side_calls: list[SideCall] = field(default_factory=list)
+    lacks: Problem | None = None
 
     def read(self, path: str) -> str:
         """The text of a file, named relative to the suite."""

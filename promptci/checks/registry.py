@@ -144,6 +144,7 @@ def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
         grade=grade,
         side_calls=tuple(setup.side_calls),
         reads_answer=check.reads_answer,
+        lacks=setup.lacks,
         timed=check.timed,
     )
 

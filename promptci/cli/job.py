@@ -75,6 +75,9 @@ class Job(Planner):
         make_trial: TrialMaker = live_trial,
     ) -> Record:
         """A case whose key is missing is left undecided. Ask `missing_keys` first to refuse instead."""
+        cases = (case for pair in plan.needed() for case in (pair.base, pair.head) if case)
+        if lacking := dict.fromkeys(check.lacks for case in cases for check in case.assertions if check.lacks):
+            raise UsageError(*lacking)
         if self.budget_limit.usd is not None and (
             problems := missing_prices(forecast(plan.needed(), caller).models, caller)
         ):

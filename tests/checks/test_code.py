@@ -79,3 +79,13 @@ def test_a_check_that_cannot_run_is_refused_before_any_call(repo, provider, monk
 
     assert (result.code, provider.calls) == (2, [])
     assert said in result.stderr
+
+
+def test_without_the_sandbox_a_suite_is_still_valid_and_its_other_cases_run(repo, provider, monkeypatch):
+    monkeypatch.setitem(sys.modules, "eryx", None)
+    checks = {"code": {"python_exec": "assert add(1, 2) == 3"}, "words": {"contains": "words"}}
+    tests = [{"name": name, "prompt": name, "assert": [check]} for name, check in checks.items()]
+    repo.write("a.promptci.yaml", {"model": "claude-haiku-5-5", "tests": tests})
+    repo.commit()
+
+    assert [repo.promptci(*line.split()).code for line in ("check", "compare", "run -k words", "run")] == [0, 0, 0, 2]

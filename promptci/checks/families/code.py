@@ -11,7 +11,7 @@ from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
 from promptci.checks.excerpts import listed
 from promptci.checks.python.extraction import does_something, extract_code, parse
-from promptci.checks.python.sandbox import Outcome, Task, require_sandbox, run_in_sandbox
+from promptci.checks.python.sandbox import Outcome, Task, missing_sandbox, run_in_sandbox
 from promptci.errors import Invalid
 from promptci.sample import Sample
 from promptci.strings import shorten
@@ -144,7 +144,7 @@ class PythonExec(Check):
         assertions = setup.read(self.file) if self.file else self.value or ""
         if self.file or assertions or not self.cases:
             _require_assertions(assertions)
-        require_sandbox()
+        setup.lacks = missing_sandbox(setup.suite)
         examples = self.cases or []
         calls = [(example.args, example.kwargs) for example in examples]
 

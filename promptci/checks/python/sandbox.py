@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from promptci.case import Calls
-from promptci.errors import Invalid, Unanswered
+from promptci.errors import Place, Problem, Unanswered
 
 _WORKER = Path(__file__).with_name("inside") / "worker.py"
 _START_SECONDS = 60
@@ -54,11 +54,12 @@ class Report(Struct, frozen=True):
     failures: tuple[str, ...] = ()
 
 
-def require_sandbox() -> None:
-    if find_spec("eryx") is None:
-        install = "in your clone of promptci, run `pip install '.[sandbox]'`"
-        hint = install if sys.version_info >= (3, 12) else f"it needs Python 3.12 or newer: with that, {install}"
-        raise Invalid("python_exec needs the `sandbox` extra, which is not installed", hint)
+def missing_sandbox(suite: str) -> Problem | None:
+    if find_spec("eryx"):
+        return None
+    install = "in your clone of promptci, run `pip install '.[sandbox]'`"
+    hint = install if sys.version_info >= (3, 12) else f"it needs Python 3.12 or newer: with that, {install}"
+    return Problem("python_exec needs the `sandbox` extra, which is not installed", hint, Place(suite))
 
 
 async def run_in_sandbox(task: Task, calls: Calls) -> Report:
