@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from promptci.suites import limits
+from promptci.parsing import limits
 
 MEMORY_CAP = 1 << 30
 HEAD = "model: ollama/m\nprompt: '{{ q }}'\nassert: [is_json]\n"

@@ -8,14 +8,14 @@ from promptci.checks.judging.reply import read_verdict
 from promptci.cli.action.inputs import read_inputs
 from promptci.errors import UsageError
 from promptci.github.context import read_context
+from promptci.parsing.json_reader import read_json
+from promptci.parsing.yaml_reader import Document
 from promptci.record import read_record
 from promptci.reports.html import html_report
 from promptci.reports.junit import junit_report
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
-from promptci.suites.json_reader import read_json
 from promptci.suites.tables import Table
-from promptci.suites.yaml_reader import Document
 from tests.repo import PROJECT
 
 NAMES = [f"k{number}" for number in range(50_000)] + ["last", "last"]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from promptci.case import Case
 from promptci.errors import Invalid
-from promptci.suites.limits import MAX_DEPTH
+from promptci.parsing.limits import MAX_DEPTH
 
 Matcher = Callable[[str], bool]
 

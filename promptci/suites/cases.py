@@ -9,6 +9,7 @@ from promptci.case import Assertion, Case, Source
 from promptci.checks.base import Subject
 from promptci.checks.complete import COMPLETE
 from promptci.errors import Invalid, KeyPath
+from promptci.parsing.yaml_reader import Document
 from promptci.request import Model
 from promptci.suites.assertions import Assertions
 from promptci.suites.files import Files
@@ -18,7 +19,6 @@ from promptci.suites.rows import Row
 from promptci.suites.schema import SuiteFile, TestEntry
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates, holds_template
-from promptci.suites.yaml_reader import Document
 from promptci.values import explain, under
 
 _NOT_IN_A_RECIPE = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))

@@ -7,11 +7,11 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.ledger import MAX_AMOUNT
+from promptci.parsing.yaml_reader import Document
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
 from promptci.request import Endpoint
 from promptci.suites.providers import PriceEntry, ProviderEntry, make_endpoint
-from promptci.suites.yaml_reader import Document
 from promptci.tree import Tree, read_text
 from promptci.values import Section, Strict, Text, explain
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.errors import Invalid
+from promptci.parsing.json_reader import read_json
 from promptci.request import Image, Message, ToolCall
 from promptci.suites.files import Files
-from promptci.suites.json_reader import read_json
 from promptci.suites.schema import ROLES, MessageEntry
 from promptci.suites.templates import Render, Templates, Variables
 from promptci.values import typed, under, validate

@@ -8,10 +8,10 @@ from typing import Any
 
 from promptci.digest import digest_bytes
 from promptci.errors import Invalid
+from promptci.parsing.json_reader import read_json
+from promptci.parsing.limits import MAX_IMAGE_BYTES
+from promptci.parsing.yaml_reader import Document
 from promptci.request import Image
-from promptci.suites.json_reader import read_json
-from promptci.suites.limits import MAX_IMAGE_BYTES
-from promptci.suites.yaml_reader import Document
 from promptci.tree import Tree, beside, decode_text
 
 _IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)

@@ -14,8 +14,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
 from promptci.errors import Invalid, Place, Problem, UsageError, suggest
-from promptci.suites.json_reader import read_json
-from promptci.suites.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
+from promptci.parsing.json_reader import read_json
+from promptci.parsing.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
 from promptci.suites.templates import Render, TooLong, Variables, show
 from promptci.tree import beside
 

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.parsing.json_reader import read_json
+from promptci.parsing.limits import MAX_CELLS
 from promptci.suites.files import Files
-from promptci.suites.json_reader import read_json
-from promptci.suites.limits import MAX_CELLS
 from promptci.suites.tables import Table
 from promptci.values import as_typed
 

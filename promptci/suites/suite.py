@@ -13,20 +13,20 @@ from promptci.case import Case
 from promptci.checks.base import Setup
 from promptci.checks.contracts.contract import check_contract
 from promptci.errors import Invalid, UsageError
+from promptci.parsing.limits import MAX_CASES
+from promptci.parsing.yaml_reader import Document
 from promptci.record import ContractResult
 from promptci.suites.assertions import Assertions
 from promptci.suites.cases import Cases
 from promptci.suites.config import Config
 from promptci.suites.files import Files, Inputs
 from promptci.suites.findings import Findings
-from promptci.suites.limits import MAX_CASES
 from promptci.suites.names import default_names
 from promptci.suites.recipe import Recipe, Recipes
 from promptci.suites.rows import Row, read_dataset
 from promptci.suites.schema import SuiteFile, TestEntry
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates, mentioned_variables
-from promptci.suites.yaml_reader import Document
 from promptci.targets.workspace import Workspace
 from promptci.tree import Tree
 from promptci.values import explain

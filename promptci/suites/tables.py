@@ -9,8 +9,8 @@ from itertools import islice
 from msgspec import Struct
 
 from promptci.errors import Place, Problem, UsageError
+from promptci.parsing.limits import MAX_CELLS, MAX_FILE_BYTES
 from promptci.strings import counted
-from promptci.suites.limits import MAX_CELLS, MAX_FILE_BYTES
 from promptci.values import read_cell
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")

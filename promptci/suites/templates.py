@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from promptci.errors import Invalid, Place, Problem, UsageError
-from promptci.suites.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
+from promptci.parsing.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
 
 if TYPE_CHECKING:
     from promptci.suites.jinja import Jinja

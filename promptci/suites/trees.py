@@ -12,7 +12,7 @@ from pathlib import Path
 
 from promptci.errors import Invalid, suggest
 from promptci.git import GIT, git, try_git
-from promptci.suites.limits import MAX_FILE_BYTES
+from promptci.parsing.limits import MAX_FILE_BYTES
 
 _MAX_LINKS = 16
 _NEVER_SEARCHED = ("node_modules", "__pycache__", "site-packages")

@@ -198,3 +198,10 @@ def test_editing_a_file_that_the_schema_refers_to_changes_the_case(repo, provide
     repo.write("id.json", '{"type": "string"}')
 
     assert repo.compare().changes == {"t0": "regressed", "t1": "unchanged"}
+
+
+def test_a_yaml_schema_may_merge_its_parts(repo, provider):
+    repo.write("s.yaml", "x-id: &id {required: [id]}\ntype: object\n<<: *id\n")
+
+    rows = [("json_schema: s.yaml", '{"id": 1}', "passed"), ("json_schema: s.yaml", "{}", "failed")]
+    assert_graded(repo, provider, rows)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks.limits import ONE_TEST, PAST_THE_LIMIT, write_files
-from promptci.suites import limits
+from promptci.parsing import limits
 
 LOWERED = {
     "MAX_FILE_BYTES": 2 << 20,
@@ -24,7 +24,9 @@ def _lowered(monkeypatch):
     import promptci.suites.jinja
     import promptci.suites.project  # noqa: F401
 
-    for module in [module for name, module in sys.modules.items() if name.startswith("promptci.suites.")]:
+    for module in [
+        module for name, module in sys.modules.items() if name.startswith(("promptci.suites.", "promptci.parsing."))
+    ]:
         for name in LOWERED.keys() & vars(module):
             monkeypatch.setattr(module, name, LOWERED[name])
 

@@ -11,7 +11,6 @@ from urllib.parse import quote, unquote
 
 import jsonschema
 import referencing
-import yaml
 from jsonschema.exceptions import best_match
 from jsonschema.validators import extend, validator_for
 from referencing.exceptions import Unresolvable
@@ -21,10 +20,11 @@ from promptci.checks.base import Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.timed_pattern import compile_pattern
-from promptci.errors import Invalid, Unanswered
+from promptci.errors import Invalid, Unanswered, UsageError
+from promptci.parsing.yaml_reader import Document
 from promptci.strings import shorten
 from promptci.tree import beside
-from promptci.values import read_scalar, typed
+from promptci.values import typed
 
 _REPO = "file:///"
 """References are URIs. This one stands for the repo's root, and is only ever read through the tree."""
@@ -83,9 +83,9 @@ class Schema:
         text = self._setup.read(path)
         try:
             if path.lower().endswith((".yaml", ".yml")):
-                return _from_yaml(yaml.compose(text, yaml.CSafeLoader))
+                return typed(Document(path, text).data)
             return read_json(text)
-        except (NotJson, yaml.YAMLError, RecursionError) as error:
+        except (NotJson, UsageError) as error:
             raise Invalid(f"`{path}` cannot be parsed: {' '.join(str(error).split())}", "mend the file") from None
 
     def _add(self, uri: str, document: Any) -> None:
@@ -164,14 +164,3 @@ def _message(error: jsonschema.ValidationError) -> str:
     if error.message.startswith(value):
         return shorten(as_json(error.instance), 60) + error.message.removeprefix(value)
     return error.message
-
-
-def _from_yaml(node: yaml.Node | None) -> Any:
-    """As a suite reads it: `no` and `2026-01-05` stay text."""
-    if isinstance(node, yaml.MappingNode):
-        return {str(key.value): _from_yaml(value) for key, value in node.value}
-    if isinstance(node, yaml.SequenceNode):
-        return [_from_yaml(item) for item in node.value]
-    if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else typed(read_scalar(node.value))
-    return None

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from promptci.errors import Invalid
-from promptci.suites.limits import MAX_DEPTH, MAX_VALUES
+from promptci.parsing.limits import MAX_DEPTH, MAX_VALUES
 from promptci.values import read_scalar
 
 

@@ -9,7 +9,7 @@ import yaml
 from yaml import AliasEvent, CSafeLoader, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
-from promptci.suites.limits import MAX_ALIASED_CHARACTERS, MAX_DEPTH, MAX_VALUES
+from promptci.parsing.limits import MAX_ALIASED_CHARACTERS, MAX_DEPTH, MAX_VALUES
 from promptci.values import read_scalar
 
 _COLUMN_BITS = 32

@@ -1,0 +1,1 @@
+"""The YAML and JSON that users write, as plain data, within limits on their size."""
