@@ -61,6 +61,15 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     exchanges: tuple[Exchange, ...] | None = None
     """The calls of a user's program. None for a plain prompt, which is one call."""
 
+    @property
+    def call_count(self) -> int:
+        return 1 if self.exchanges is None else len(self.exchanges)
+
+    @property
+    def unmetered(self) -> bool:
+        """A program that made no call through the gateway may still have paid for one."""
+        return self.exchanges == ()
+
 
 def total_usd(costs: Iterable[float | None]) -> float | None:
     """A sum with one unknown term is unknown."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import answer_diff, excerpt_snippet, snippet_lines
-from promptci.reports.overview import KINDS, is_unmetered, kind_of, side_names
+from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
 from promptci.sample import Sample
 from promptci.strings import counted, first_few, shorten
@@ -41,7 +41,7 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
     if case.known_failure is not None:
         further = " that now fails another check; a new reason accepts that too" if case.blocks else ""
         notes.append(f"known failure ({shorten(case.known_failure, 200)}){further}")
-    if case.head and any(is_unmetered(answer.sample) for answer in case.head.answers):
+    if case.head and any(answer.sample.unmetered for answer in case.head.answers):
         notes.append("unmetered")
     return [note for note in notes if note]
 

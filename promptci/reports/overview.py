@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from promptci.evaluation.totals import Totals, totals
 from promptci.record import CaseResult, Record
 from promptci.reports.blocks import Tone
-from promptci.sample import Sample
 
 Kind = Literal[
     "regressed",
@@ -64,11 +63,6 @@ def kind_of(case: CaseResult) -> Kind:
     return "passed" if case.status == "passed" else "not_run"
 
 
-def is_unmetered(sample: Sample) -> bool:
-    """A program that made no call through the gateway may still have paid for one."""
-    return sample.exchanges == ()
-
-
 def side_names(record: Record) -> tuple[str, str]:
     """For sentences such as "base passed 5/5, this PR 0/5"."""
     if record.mode == "drift":
@@ -95,7 +89,7 @@ class Overview:
             case for case in marked if case.status == "passed" and case.change != "flaky" and not case.cause
         ]
         answered = (case.head.answers[0] for case in record.cases if case.head and case.head.answers)
-        self.unmetered = sum(is_unmetered(answer.sample) for answer in answered)
+        self.unmetered = sum(answer.sample.unmetered for answer in answered)
         self.several_models = len({case.model for case in record.cases}) > 1
 
     @cached_property

@@ -12,7 +12,7 @@ from promptci.evaluation.statistics import Shift
 from promptci.evaluation.totals import Measure, compared_sides, mean_of, shift_in, tokens, totals, usd
 from promptci.record import CaseResult, Revision, SideResult
 from promptci.reports.blocks import Section, table
-from promptci.reports.overview import Overview, is_unmetered, kind_of, side_names
+from promptci.reports.overview import Overview, kind_of, side_names
 from promptci.reports.text import dollars, quoted, seconds, signed
 from promptci.sample import Sample
 from promptci.strings import shorten
@@ -42,7 +42,7 @@ class Figures(Struct, frozen=True):
 
 def figures(sides: Sequence[SideResult]) -> Figures:
     samples = [answer.sample for side in sides for answer in side.answers]
-    unmetered = any(map(is_unmetered, samples))
+    unmetered = any(sample.unmetered for sample in samples)
     return Figures(
         passed=sum(side.status == "passed" for side in sides),
         cases=len(sides),
@@ -137,7 +137,7 @@ def _latency(sample: Sample) -> float:
 
 
 def _calls(sides: Sequence[SideResult]) -> str:
-    mean = _mean(sides, lambda sample: 1 if sample.exchanges is None else len(sample.exchanges))
+    mean = _mean(sides, lambda sample: sample.call_count)
     return f"{round(mean or 0, 1):g}"
 
 

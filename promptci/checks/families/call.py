@@ -33,7 +33,7 @@ _REFUSAL = re.compile(
 
 
 def _require_metered(sample: Sample) -> None:
-    if sample.exchanges == ():
+    if sample.unmetered:
         message = "the program made no call through the gateway, so its calls are unknown"
         raise Unanswered("rejected", f"{message}; let it take its base URL from the environment")
 
@@ -214,5 +214,4 @@ class MaxCalls(Rule):
 
     def apply(self, sample: Sample) -> Finding:
         _require_metered(sample)
-        calls = 1 if sample.exchanges is None else len(sample.exchanges)
-        return Finding(calls <= self.value, f"it made {calls:,}")
+        return Finding(sample.call_count <= self.value, f"it made {sample.call_count:,}")
