@@ -11,6 +11,9 @@ from promptci.record import COMPLETE_ANSWER, CheckResult
 from promptci.request import Model, Request
 from promptci.sample import Sample
 
+REPEAT = 1 << 20
+"""Added to a sample's index to ask the same thing again. No case takes so many samples, so no two indexes meet."""
+
 
 class Calls(Protocol):
     """How targets and checks reach a model."""

@@ -10,7 +10,7 @@ from promptci.calls.state import STATE_FOLDER
 from promptci.cli.planner import Planner
 from promptci.errors import Problem, UsageError
 from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
-from promptci.evaluation.plan import Plan, forecast, missing_keys, missing_prices
+from promptci.evaluation.plan import Plan, forecast, missing_keys, require_prices
 from promptci.evaluation.shards import share_of
 from promptci.evaluation.verdict import conclude
 from promptci.ledger import DEFAULT_BUDGET_TOKENS, Amount, Ledger
@@ -57,8 +57,7 @@ class Job(Planner):
         if caller is None:
             return self.finish(preview(plan, None, None))
         outlook = forecast(plan.needed(), caller)
-        if problems := missing_prices(outlook.models, caller):
-            raise UsageError(*problems)
+        require_prices(outlook.models, caller)
         return self.finish(preview(plan, outlook.estimate, BudgetUse(self.budget_limit, Amount())))
 
     def missing_keys(self, plan: Plan, caller: Caller) -> list[Problem]:
@@ -78,10 +77,8 @@ class Job(Planner):
         cases = (case for pair in plan.needed() for case in (pair.base, pair.head) if case)
         if lacking := dict.fromkeys(check.lacks for case in cases for check in case.assertions if check.lacks):
             raise UsageError(*lacking)
-        if self.budget_limit.usd is not None and (
-            problems := missing_prices(forecast(plan.needed(), caller).models, caller)
-        ):
-            raise UsageError(*problems)
+        if self.budget_limit.usd is not None:
+            require_prices(forecast(plan.needed(), caller).models, caller)
         return self.finish(await evaluate(plan, caller, stop, progress, make_trial))
 
     async def carry_out(

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from promptci.calls.caller import Caller
 from promptci.case import Case
-from promptci.errors import Place, Problem
+from promptci.errors import Place, Problem, UsageError
 from promptci.evaluation.pairing import Pair
 from promptci.ledger import Amount
 from promptci.providers.prices import Prices
@@ -122,8 +122,8 @@ def missing_keys(models: Mapping[Model, Case], caller: Caller) -> list[Problem]:
     ]
 
 
-def missing_prices(models: Mapping[Model, Case], caller: Caller) -> list[Problem]:
-    return [
+def require_prices(models: Mapping[Model, Case], caller: Caller) -> None:
+    problems = [
         Problem(
             f"a dollar budget cannot be kept, because {model.id} has no known price",
             f"add `prices: {{{model.id}: {{input: 1.0, output: 5.0}}}}` (dollars a million tokens) to promptci.yaml",
@@ -132,3 +132,5 @@ def missing_prices(models: Mapping[Model, Case], caller: Caller) -> list[Problem
         for model, case in models.items()
         if caller.budget.limit.usd is not None and caller.prices.rates(model) is None
     ]
+    if problems:
+        raise UsageError(*problems)

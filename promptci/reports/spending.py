@@ -34,9 +34,8 @@ def plan_rows(record: Record) -> list[tuple[str, ...]]:
         return []
     rows = [("Expected", estimate.expected, "unknown"), ("Worst case", estimate.worst_case, "unknown")]
     if budget:
-        rows.append(
-            ("Budget left" if budget.used.tokens else "Budget", budget.limit.left_after(budget.used), "no limit")
-        )
+        left = budget.limit.left_after(budget.used)
+        rows.append(("Budget left" if budget.used.tokens else "Budget", left, "no limit"))
     return [(name, f"{it.tokens:,}", none if it.usd is None else dollars(it.usd)) for name, it, none in rows]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from promptci.case import Calls
+from promptci.case import REPEAT, Calls
 from promptci.digest import digest
 from promptci.errors import Invalid, Unanswered
 from promptci.providers.bounds import capped, make_request
@@ -19,8 +19,6 @@ from promptci.targets.workspace import Workspace
 
 Headers = tuple[tuple[str, str], ...]
 
-_SAMPLES_A_REPEAT = 1 << 20
-"""More than a case ever takes, so that no repeat within one sample has the index of another sample."""
 _LONGEST_TEXT = 50_000
 _STREAM_FIELDS = ("stream", "stream_options")
 
@@ -74,7 +72,7 @@ class Meter:
         self._waiting += 1
         self._idle.clear()
         try:
-            sample = await self._calls.sample(request, self._index + repeat * _SAMPLES_A_REPEAT)
+            sample = await self._calls.sample(request, self._index + repeat * REPEAT)
         except Unanswered as fault:
             # The suite names no model, so the reason must.
             is_clear = fault.cause == "no_key" or request.model.id in fault.message

@@ -16,7 +16,7 @@ from itertools import count
 from msgspec.structs import replace
 from pydantic import Field, PositiveInt
 
-from promptci.case import Attempt, SideCall
+from promptci.case import REPEAT, Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
@@ -30,8 +30,6 @@ from promptci.sample import Sample
 from promptci.values import JsonObject
 
 _MEND = "reword the rubric or name a stronger `model`"
-_AGAIN = 1 << 20
-"""Added to a sample's index to ask the same thing again. It is more than a case ever takes."""
 _COUNTEREXAMPLE_TRIES = 3
 
 
@@ -100,7 +98,7 @@ class LlmJudge(Check):
     async def _always_passes(self, judge: Model, answer: str, attempt: Attempt) -> bool:
         """A good judge slips now and then, and over a hundred cases it is sure to."""
         for again in range(_COUNTEREXAMPLE_TRIES):
-            if not (await self._judge(judge, answer, replace(attempt, index=attempt.index + again * _AGAIN))).holds:
+            if not (await self._judge(judge, answer, replace(attempt, index=attempt.index + again * REPEAT))).holds:
                 return False
         return True
 
@@ -110,7 +108,7 @@ class LlmJudge(Check):
         # Chat Completions is what local servers speak. Without examples, a small model gives no reason.
         messages = first_try(brief, scored, judge.endpoint.api == "chat")
         for tries in count():
-            index = attempt.index + max(tries - 1, 0) * _AGAIN
+            index = attempt.index + max(tries - 1, 0) * REPEAT
             reply = await attempt.calls.sample(self._request(judge, messages, cap), index)
             usable = reply.finish == "stop" and not _repeats(reply.text, answer)
             if usable and (verdict := read_verdict(reply.text, scored)):

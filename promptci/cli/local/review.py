@@ -13,9 +13,9 @@ from promptci.checks.stored.paths import writable
 from promptci.checks.stored.ratings import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_CODES
-from promptci.errors import Invalid, Unanswered, UsageError
+from promptci.errors import Invalid, Unanswered
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Plan, missing_prices
+from promptci.evaluation.plan import Plan, require_prices
 from promptci.reports.cases import answer_text
 from promptci.reports.text import aligned, amount, for_log, one_line
 from promptci.sample import Sample
@@ -52,7 +52,7 @@ class Review:
         for suite in dict.fromkeys(pair.case.suite for pair in pairs):
             writable(self._job.tree, ratings_path(suite))
         caller = self._job.open_caller()
-        _require_prices(pairs, caller)
+        require_prices({case.model: case for pair in pairs for case in pair.sides if case.model}, caller)
         problems: list[Unanswered] = []
         # The loop runs only while answers are fetched, so that Ctrl-C at the question works as usual.
         with asyncio.Runner() as runner:
@@ -150,12 +150,6 @@ class Review:
 
     def _say(self, text: str, bold: bool = False) -> None:
         click.secho(for_log(self._job.redactor.text(text)), bold=bold or None)
-
-
-def _require_prices(pairs: list[Pair], caller: Caller) -> None:
-    models = {case.model: case for pair in pairs for case in pair.sides if case.model}
-    if problems := missing_prices(models, caller):
-        raise UsageError(*problems)
 
 
 async def _answers(pair: Pair, count: int, caller: Caller) -> tuple[list[Asked], list[Unanswered]]:
