@@ -91,7 +91,7 @@ class Jinja(ImmutableSandboxedEnvironment):
                 raise TooLong
         return super().call_binop(context, operator, left, right)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         self._step()
         return super().call(context, function, *args, **kwargs)
 
