@@ -1,6 +1,7 @@
 """The budget's two accounts, step by step and with no server."""
 
 import asyncio
+import threading
 from contextlib import AsyncExitStack
 
 import pytest
@@ -56,6 +57,7 @@ class Account:
         return self.most
 
     def lease(self, wanted):
+        assert threading.current_thread().daemon, "a ledger that hangs would keep the process alive"
         self.leases.append(wanted)
         return wanted
 
@@ -95,6 +97,30 @@ def test_a_reservation_waits_for_exactly_what_it_needs(limit, unit):
         with pytest.raises(Unanswered, match="budget is spent"):
             await too_large
         assert budget.spent == unit * 2
+
+    play(scene)
+
+
+def test_settling_one_call_frees_only_its_own_reservation():
+    async def scene():
+        budget = Budget(Amount(100, None))
+        await budget.reserve(Amount(60))
+        await spend(budget, Amount(40), Amount())
+        await budget.reserve(Amount(40))
+        assert not (await started(budget.reserve(Amount(1)))).done()
+
+    play(scene)
+
+
+def test_rounding_errors_do_not_outlive_the_calls_that_made_them():
+    async def scene():
+        budget, calls = Budget(Amount(100, 1.0)), [Amount(1, usd) for usd in (0.1, 0.2, 0.3, 0.3)]
+        for call in calls:
+            await budget.reserve(call)
+        for call in calls:
+            budget.settle(call, Amount())
+        await budget.reserve(Amount(1, 1.0))
+        assert not (await started(budget.reserve(Amount(1, 1e-15)))).done()
 
     play(scene)
 
@@ -143,6 +169,10 @@ def test_cases_that_cannot_finish_get_in_together_but_pay_for_nothing():
 
         await two.leave()
         assert inside(small, other) == [True, True]
+        await spend(budget, Amount(10), Amount(10))
+
+        await small.leave(), await other.leave()
+        await (await Room.ask(budget, 50)).leave()
         await spend(budget, Amount(10), Amount(10))
 
     play(scene)
@@ -207,3 +237,33 @@ def test_what_went_wrong_with_the_ledger_is_passed_on(failing):
 
     with pytest.raises(Unanswered, match="cannot be written"):
         play(scene)
+
+
+def test_leases_double_with_the_run_and_stay_within_a_quarter_of_what_was_left():
+    account = Account(Amount(4000, None))
+
+    async def scene():
+        budget = Budget(Amount(10**6, None), account)
+        for _ in range(40):
+            await spend(budget, Amount(100), Amount(100))
+
+    play(scene)
+
+    assert [lease.tokens for lease in account.leases] == [200, 600, 1400, 2400, 3400, 4000]
+
+
+@pytest.mark.parametrize(("worst_case", "leases"), [(120, [200]), (220, [200, 440])])
+def test_while_a_call_is_in_flight_only_a_large_step_is_worth_a_lease(worst_case, leases):
+    account = Account(Amount(10_000, None))
+
+    async def scene():
+        budget = Budget(Amount(10_000, None), account)
+        await budget.reserve(Amount(100))
+        waiting = await started(budget.reserve(Amount(worst_case)))
+        if len(leases) == 1:
+            budget.settle(Amount(100), Amount())
+        await waiting
+
+    play(scene)
+
+    assert [lease.tokens for lease in account.leases] == leases

@@ -1,5 +1,8 @@
 """The ledger's sums, against a comment that is kept in memory."""
 
+import threading
+import time
+
 import pytest
 
 from promptci.errors import Invalid, Unanswered
@@ -80,6 +83,16 @@ def test_a_lease_that_cannot_be_written_is_refused_and_remembered():
     with pytest.raises(Unanswered, match="down"):
         ledger.lease(Amount(1, None))
     assert ledger.refused
+
+
+def test_settling_waits_for_its_write_in_a_thread_that_cannot_keep_the_process_alive(monkeypatch):
+    monkeypatch.setattr("promptci.github.ledger._SECONDS_TO_SETTLE", 60)
+    comment, threads = Comment(), []
+    comment.update = lambda *_, **__: time.sleep(0.02) or threads.append(threading.current_thread())
+
+    PullLedger(comment, Amount(1000, None)).settle(Amount(1))
+
+    assert [thread.daemon for thread in threads] == [True]
 
 
 def test_merged_comments_keep_every_lease_and_the_larger_history():

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 
 import pytest
 from junitparser import JUnitXml
 
 from promptci.errors import Place
 from promptci.github.workflow import Annotation, commands_stopped, set_outputs
+from promptci.record import Objection
 from promptci.reports.junit import junit_report
 from promptci.reports.markdown import Links, inline, markdown_report
 from promptci.reports.text import for_log, json_for_log, one_line, quoted, split_code, visible
@@ -85,6 +87,33 @@ def test_junit_spells_out_what_xml_cannot_hold():
 
     texts = skipped.name, skipped.classname, skipped._elem.get("file"), skipped.result[0].message
     assert {*texts, undecided.result[0].type} == {shown}
+
+
+def test_a_junit_message_is_the_first_line_of_its_body():
+    objections = Objection("fail", "\na\x1b\tb\nmore"), Objection("fail", " ")
+
+    [tests] = JUnitXml.fromstring(junit_report(record(objections=objections)).encode())
+
+    assert [(test.result[0].message, test.result[0].text) for test in tests] == [
+        ("a\\x1b b", "\na\\x1b\tb\nmore"),
+        ("failed", " "),
+    ]
+
+
+def test_a_cell_a_name_and_a_place_stay_inert():
+    odd = "<!--|@a"
+    comment = markdown_report(record(regressed(odd, path=odd, suite=odd), regressed("")))
+
+    assert "| `<!\u200b--\\|@a` |" in comment
+    assert "❌ **`<!\u200b--|@a`** · `<!\u200b--|@a:14`" in comment
+    assert "**unnamed**" in comment
+
+
+def test_the_markers_are_flushed_before_a_program_can_write(tmp_path):
+    with (tmp_path / "log").open("w") as log, redirect_stdout(log):
+        with commands_stopped():
+            assert (tmp_path / "log").read_text().count("::") == 2
+        assert (tmp_path / "log").read_text().count("::") == 4
 
 
 def test_an_annotation_is_one_command():

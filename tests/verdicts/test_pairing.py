@@ -81,6 +81,7 @@ JUDGED = case(assertions=(check("c", judged=True),), judge=model("j"))
         ({"assertions": (check("c", "another file", judged=True),)}, True),
         ({"assertions": (check("c", judged=True), check("d"))}, True),
         ({"judge": model("k")}, True),
+        ({"judge": model("j", "http://127.0.0.1:9")}, True),
         ({"samples": 3}, True),
         ({"min_pass": 2}, True),
     ],

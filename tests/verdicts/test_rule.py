@@ -17,7 +17,7 @@ from promptci.evaluation.statistics import (
     proof_needed,
 )
 from promptci.evaluation.verdict import conclude
-from promptci.record import COMPLETE_ANSWER, ContractResult, Objection, Shard
+from promptci.record import COMPLETE_ANSWER, CheckResult, ContractResult, Objection, Shard
 from promptci.sample import Usage
 from tests.reports.records import case, record, side, unrun
 
@@ -87,6 +87,13 @@ def test_once_the_verdict_is_certain_the_rest_get_a_short_look():
     assert [each.findings for each in fixes] == [{"x": "fixed"}] * 12
 
 
+def test_one_proven_regression_is_enough_and_without_one_all_are_looked_at_in_depth():
+    *_, last = sampled([trial(), *(trial("x", "-") for _ in range(10))])
+
+    assert not last.confirmed
+    assert all(each.confirmed for each in sampled([trial("x", "-") for _ in range(60)]))
+
+
 def test_regressions_that_cannot_block_make_nothing_certain():
     assert all(each.confirmed for each in sampled([trial(can_block=False) for _ in range(15)]))
 
@@ -137,6 +144,10 @@ def test_sampling_has_an_end_and_a_fix_always_takes_five(checks, most):
     assert most_samples(proof) == most
     assert [decide(Tally(n, n, 0), proof) for n in (4, 5)] == [None, "fixed"]
     assert [decide(Tally(n, 1, 1), proof) for n in (1, 2)] == ["still_passing", "flaky"]
+
+
+def test_a_check_that_stays_in_doubt_is_flaky_at_the_last_sample():
+    assert [decide(Tally(n, 2, n - 1), 250) for n in (9, 10)] == [None, "flaky"]
 
 
 def test_a_shift_is_real_only_beyond_its_noise():
@@ -205,3 +216,10 @@ BROKEN = ContractResult(suite="s", name="c", passed=False, message="", path="p",
 )
 def test_what_decides_the_verdict(cases, fields, verdict):
     assert record(*cases, **fields).verdict == verdict
+
+
+def test_an_answer_is_cut_off_whatever_its_other_checks_say():
+    [answer] = (starved := cut_off()).head.answers
+    answer = replace(answer, checks=(*answer.checks, CheckResult("not_contains: sorry", "passed")))
+
+    assert record(replace(starved, head=replace(starved.head, answers=(answer,)))).verdict == "incomplete"
