@@ -143,7 +143,7 @@ def test_no_sdk_is_imported_when_no_call_is_sent(shop, arguments):
         (["run", "evals/shp.promptci.yaml"], "did you mean `evals/shop.promptci.yaml`?"),
         (["run", "refund_eu"], "`-k refund_eu`"),
         (["run", "--model", "llama3"], "write `provider/model`"),
-        (["run", "--budget-tokens", "-1"], "0 or more"),
+        (["run", "--budget-tokens", "-1"], "a number from 0"),
         (["run", "--concurrency", "0"], "above 0"),
     ],
 )
