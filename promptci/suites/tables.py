@@ -1,6 +1,7 @@
 """CSV and TSV files, as people and spreadsheets save them."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -101,20 +102,24 @@ class Table:
             raise self._error(line, f"a quoted cell in this row {cause}", _QUOTING) from None
 
     def _find_header(self, delimiters: str) -> _Header:
-        candidates = []
+        candidates: list[_Header] = []
+        # Where the header names a variable, it is the first row to do so: a later one is data.
+        last_line = math.inf
         for delimiter in delimiters:
-            top = list(islice(self._records(delimiter, strict=False), _MOST_TITLE_ROWS + 1))
-            for index, (line, cells) in enumerate(top):
+            titles: list[list[str]] = []
+            for line, cells in islice(self._records(delimiter, strict=False), _MOST_TITLE_ROWS + 1):
+                if line > last_line:
+                    break
                 known = len(self._wanted.intersection(column_name(cell.strip(' "')).lower() for cell in cells))
-                header = _Header(delimiter, line, cells, known, [title for _, title in top[:index]])
-                if index == 0 or known or _is_under_titles(header):
+                header = _Header(delimiter, line, cells, known, titles)
+                if not titles or known or _is_under_titles(header):
                     candidates.append(header)
+                if known:
+                    last_line = line
+                titles = [*titles, cells]
         if not candidates:
             raise self._error(1, "the file is empty", "write a header, then one row for each test")
-        # Where the header names a variable, it is the first row to do so: a later one is data.
-        first_known = min((header.line for header in candidates if header.known), default=None)
-        if first_known:
-            candidates = [header for header in candidates if header.line <= first_known]
+        candidates = [header for header in candidates if header.line <= last_line]
         return max(candidates, key=lambda header: (header.known, _width(header.cells)))
 
     def _error(self, line: int, message: str, hint: str) -> UsageError:
