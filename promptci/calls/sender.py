@@ -21,6 +21,7 @@ from promptci.sample import Sample
 from promptci.strings import shorten
 
 _LONGEST_MESSAGE = 600
+_TIMED_AT_ONCE = 20
 
 
 class Sender:
@@ -100,13 +101,11 @@ class Sender:
                 self._transports[endpoint] = Transport(endpoint, self._environ, self._timeout)
             except AttemptFailed as failure:
                 self.stop(self._problem(failure), endpoint)
-        # One machine queues what it cannot serve at once, and that wait would count as the model's.
-        single_file = keyless and model in self.timed and not self._concurrency
-        lane = self._lanes[model] = (
-            Lane(1, self._timeout, widest=1)
-            if single_file
-            else Lane(width, self._timeout, first_alone=_may_overbill(endpoint))
-        )
+        widest = WIDE
+        if model in self.timed and not self._concurrency:
+            # A queue, at one machine's server or in this process, would count as the model's time.
+            width = widest = 1 if keyless else _TIMED_AT_ONCE
+        lane = self._lanes[model] = Lane(width, self._timeout, widest=widest, first_alone=_may_overbill(endpoint))
         if problem := self._stop_for(endpoint):
             lane.stop(problem)
         return lane

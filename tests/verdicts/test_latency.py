@@ -22,21 +22,25 @@ def test_no_sdk_is_imported_while_a_timed_call_is_in_flight(repo, provider, monk
     assert (repo.run().code, calls_when_opened) == (0, [0, 0])
 
 
-@pytest.mark.parametrize(("flags", "queued"), [((), False), (("--concurrency", 8), True)])
-def test_timed_calls_do_not_queue_behind_each_other_at_a_local_server(repo, provider, flags, queued):
+@pytest.mark.parametrize(
+    ("model", "flags", "most"),
+    [("ollama/small", (), 1), ("ollama/small", ("--concurrency", 2), 2), ("claude-haiku-5-5", (), 20)],
+)
+def test_timed_calls_do_not_queue_behind_each_other(repo, provider, model, flags, most):
     waiting, seen = [], []
 
     async def answer(call):
-        seen.append(len(waiting))
         waiting.append(call)
+        seen.append(len(waiting))
         await asyncio.sleep(0.03)
         waiting.pop()
         return "ok"
 
     provider.answer = answer
-    change_prompt(repo, *(case(name, PATIENT) for name in "abcd"))
+    change_prompt(repo, *(case(f"t{number}", PATIENT) for number in range(most + 4)), model=model)
 
-    assert (repo.compare(*flags).code, any(seen)) == (0, queued)
+    assert repo.compare(*flags).code == 0
+    assert min(most, 2) <= max(seen) <= most
 
 
 @pytest.mark.parametrize(("slow", "change"), [(("base", "head"), "still_failing"), (("head",), "regressed")])

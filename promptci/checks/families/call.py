@@ -174,7 +174,8 @@ class MaxCost(Rule):
 class MaxLatency(Rule):
     """The call took at most this long when it was really made. A program's calls are added up.
 
-    A server that takes no key gets one call at a time, unless you set `--concurrency`, so that its queue is not timed.
+    So that no queue is timed, a run with this check sends a model 20 calls at once, or one if its server takes no key.
+    `--concurrency` overrides that.
     In a comparison, a head that is too slow is set against a base that is timed in the same run.
 
     ```yaml
