@@ -131,7 +131,8 @@ def test_ctrl_c_at_the_question_keeps_what_was_rated(poem):
 def test_a_program_s_answers_can_be_rated(repo):
     repo.write("app.py", "print('a poem')")
     repo.write(
-        "poem.promptci.yaml", {"command": [sys.executable, "app.py"], "tests": [{"assert": [{"min_rating": 4}]}]}
+        "poem.promptci.yaml",
+        {"command": [sys.executable, "app.py"], "watch": "app.py", "tests": [{"assert": [{"min_rating": 4}]}]},
     )
 
     assert "│ a poem" in review(repo, "5", "-n", 1).stdout
@@ -220,3 +221,15 @@ def test_the_first_release_s_ratings_still_count(poem, resave):
 
     assert averages(review(poem, "", "--averages")) == [("current", "2", "4.50")]
     assert poem.run().code == 0
+
+
+@pytest.mark.parametrize(("watch", "code"), [(None, 2), (["app.sh"], 0)])
+def test_ratings_of_a_program_need_watch_or_any_commit_would_void_them(repo, watch, code):
+    repo.write("app.sh", "echo hello")
+    repo.write(
+        "app.promptci.yaml", {"command": ["sh", "app.sh"], "watch": watch, "tests": [{"assert": [{"min_rating": 4}]}]}
+    )
+
+    result = repo.promptci("check")
+
+    assert (result.code, "add `watch`" in result.stderr) == (code, code == 2)

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.stored.ratings import Ratings, average, prompt_version, ratings_path, read_ratings
+from promptci.errors import Invalid
 from promptci.strings import counted
 from promptci.targets.workspace import Workspace
 
@@ -40,6 +41,9 @@ class MinRating(Check):
         return f"be rated at least {self.value:g} of 5"
 
     def prepare(self, setup: Setup) -> Grade:
+        if (target := setup.subject.target).digest != target.lasting_digest:
+            hint = "add `watch`, with the files that can affect the program"
+            raise Invalid("without `watch`, any commit would void this command's ratings", hint)
         files, path = _read.setdefault(setup.workspace, {}), ratings_path(setup.suite)
         if path not in files:
             files[path] = read_ratings(setup.workspace.tree, path)
