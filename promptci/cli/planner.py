@@ -12,7 +12,7 @@ from promptci.cli.env_files import dotenvs_above
 from promptci.cli.options import Options
 from promptci.cli.pinning import review_models
 from promptci.cli.repository import find_root
-from promptci.errors import Place, Problem, UsageError
+from promptci.errors import Invalid, Place, Problem, UsageError
 from promptci.evaluation.keyword import case_matcher
 from promptci.evaluation.pairing import Pair, pair_cases
 from promptci.evaluation.plan import Plan
@@ -60,6 +60,7 @@ class Planner(ExitStack):
         tree = self.enter_context(closing(CommitTree(self.root, base.commit, git_folder)))
         head_paths, base_paths = discover(self.tree, self.selection), discover(tree, self.selection)
         self._require_suites([*head_paths, *base_paths])
+        self._refuse_paths_left_behind(tree, head_paths, base_paths)
         lost = [path for path in base_paths if path not in head_paths and path in self.tree.paths]
         head = self.load_head(head_paths, [_no_longer_a_suite(path) for path in lost])
 
@@ -136,6 +137,17 @@ class Planner(ExitStack):
             raise UsageError(*(self._nothing_at(path) for path in empty))
         if not found:
             raise UsageError(Problem("no suites were found", _SUITE_HINT))
+
+    def _refuse_paths_left_behind(self, base: Tree, head_paths: Sequence[str], base_paths: Sequence[str]) -> None:
+        """Deleting a path's last suite is allowed. One that moved away would be taken for deleted, and go untested."""
+        for path in self.selection:
+            if not any(is_under(suite, path) for suite in head_paths):
+                gone = [suite for suite in base_paths if is_under(suite, path) and suite not in self.tree.paths]
+                new = [
+                    suite for suite in discover(self.tree, ()) if suite not in base.paths and suite not in head_paths
+                ]
+                for after, before in find_moves(base, gone, self.tree, new).items():
+                    raise Invalid(f"`{path}` selects nothing, now that `{before}` is `{after}`", "name the new path")
 
     def _nothing_at(self, path: str) -> Problem:
         if not (self.root / path).exists():

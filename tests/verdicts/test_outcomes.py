@@ -341,3 +341,14 @@ def test_a_known_failure_column_that_says_no_excuses_nothing(repo, provider):
     repo.write(PATH, suite(case("f", known_failure=False), tests_file="rows.csv", **{"assert": [OK]}))
 
     assert [name for name, found in repo.run().cases.items() if not found.get("blocks")] == ["e"]
+
+
+def test_a_path_whose_suite_moved_away_is_refused_and_one_whose_suite_was_deleted_is_not(failing):
+    (failing.root / PATH).unlink()
+    assert failing.compare(PATH).record["removed_suites"] == [PATH]
+    failing.write("evals/store.promptci.yaml", suite(case("a"), case("b"), side="head"))
+
+    result = failing.compare(PATH)
+
+    assert (result.code, "is `evals/store.promptci.yaml`" in result.stderr) == (2, True)
+    assert failing.compare(PATH, "evals").changes == {"a": "still_passing", "b": "still_failing"}
