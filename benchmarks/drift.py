@@ -56,7 +56,7 @@ async def check(baseline: list[list[Look]], rates: Rates, rng: random.Random) ->
         for looks, rate in zip(baseline, rates, strict=True)
     ]
     await sample_until_decided(trials, proof_needed(len(trials)))
-    alarm = any(trial.regressed for trial in trials) or broad_drop(trial.first_move for trial in trials) is not None
+    alarm = any(trial.regressed for trial in trials) or broad_drop(trials) is not None
     return alarm, sum(len(trial.head) for trial in trials) / len(trials)
 
 

@@ -68,7 +68,7 @@ async def promptci_rule(base: Rates, head: Rates, rng: random.Random) -> tuple[b
         for before, after in zip(base, head, strict=True)
     ]
     await sample_until_decided(trials, proof_needed(len(trials)))
-    red = any(trial.regressed for trial in trials) or broad_drop(trial.first_move for trial in trials) is not None
+    red = any(trial.regressed for trial in trials) or broad_drop(trials) is not None
     return red, sum(len(trial.head) for trial in trials) / len(trials)
 
 

@@ -97,6 +97,8 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The checks that the change rests on."""
     first_move: int = 0
     """On the first samples: -1 if head did worse than base, 1 if better."""
+    asked: str = ""
+    """With a first move, a digest of the head's request. Cases that ask the same share their answers."""
     loosened: tuple[str, ...] = ()
     """The base's checks that were dropped or eased, and that the head's answer would fail."""
     known_failure: str | None = None

@@ -48,8 +48,10 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         )
     if not comparing:
         return replace(result, blocks=head.status == "failed" and trial.can_block, newly_known=False)
+    if move := trial.first_move:
+        result = replace(result, first_move=move, asked=trial.asked)
     if problem:
-        return replace(result, change="undecided", first_move=trial.first_move)
+        return replace(result, change="undecided")
     if trial.once:
         return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
 
@@ -76,7 +78,6 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
             for check in pair.case.assertions
             if trial.findings.get(check.identity) == finding and (tally := trial.tally(check.identity))
         ),
-        first_move=trial.first_move,
         loosened=loosened,
     )
 

@@ -1,7 +1,8 @@
 """Sample until decided: once a side, then again only where a check flipped."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -18,7 +19,7 @@ from promptci.evaluation.statistics import (
     decide_exactly,
     sign_test,
 )
-from promptci.record import COMPLETE_ANSWER, Answer, BroadDrop
+from promptci.record import COMPLETE_ANSWER, Answer, BroadDrop, CaseResult
 
 AT_ONCE = 1000
 """Cases under way. Rate control, not this, sets how many calls are in flight."""
@@ -60,6 +61,8 @@ class Trial:
     once: bool = False
     """There is nothing to compare, so one look is all."""
     can_block: bool = True
+    asked: str = ""
+    """A digest of the head's request, if other trials could share it."""
     steady: Collection[str] = ()
     """The checks whose result does not depend on the sample."""
     base: list[Look] = field(default_factory=list)
@@ -143,8 +146,13 @@ class Trial:
         self.confirmed = proof > SHORT_PROOF
 
 
-def broad_drop(first_moves: Iterable[int], limit: float = BROAD_DROP_CHANCE) -> BroadDrop | None:
-    moves = list(first_moves)
+def broad_drop(cases: Iterable[Trial | CaseResult], limit: float = BROAD_DROP_CHANCE) -> BroadDrop | None:
+    """Cases that ask the same get the same answer, so they are one toss of the coin between them."""
+    balances: Counter[Hashable] = Counter()
+    for position, case in enumerate(cases):
+        if move := case.first_move:
+            balances[case.asked or position] += move
+    moves = [(balance > 0) - (balance < 0) for balance in balances.values()]
     worse, better = moves.count(-1), moves.count(1)
     chance = sign_test(worse, better)
     return BroadDrop(worse, better, chance) if chance <= limit else None
@@ -178,7 +186,7 @@ async def sample_until_decided(
             await look(trial, proof)
 
     def dropped(limit: float) -> bool:
-        return broad_drop((trial.first_move for trial in trials if trial.can_block), limit) is not None
+        return broad_drop((trial for trial in trials if trial.can_block), limit) is not None
 
     await for_each(trials, lambda trial: look(trial, proof))
     if renew_base and dropped(BROAD_DROP_CHANCE if whole else SUSPECT_SHARD):

@@ -14,7 +14,7 @@ def conclude(record: Record, max_cost_increase: float | None = None) -> Record:
     """`max_cost_increase` is a percentage. Tests over the whole comparison wait until shards are merged."""
     cases = record.cases
     whole = () if record.shard else cases
-    drop = broad_drop(case.first_move for case in whole if case.known_failure is None)
+    drop = broad_drop(case for case in whole if case.known_failure is None)
     objections = (*record.objections, *_empty_suites(whole), *_cost_increase(whole, max_cost_increase))
     verdicts = {objection.verdict for objection in objections}
     verdict: Verdict = "pass"

@@ -128,7 +128,9 @@ def test_a_failure_in_one_case_stops_the_others():
 
 @pytest.mark.parametrize(("worse", "better", "drop"), [(7, 0, False), (8, 0, True), (10, 1, False), (11, 1, True)])
 def test_the_least_broad_drop(worse, better, drop):
-    assert bool(broad_drop([-1] * worse + [1] * better + [0] * 50)) == drop
+    moves = [-1] * worse + [1] * better + [0] * 50
+
+    assert bool(broad_drop([replace(unrun("a", None), first_move=move) for move in moves])) == drop
 
 
 def test_a_check_that_chance_has_no_part_in():

@@ -232,3 +232,12 @@ def test_a_broad_drop_against_a_base_that_cannot_be_asked_again_is_undecided(sto
     result = stored_base.compare()
 
     assert (result.code, set(result.changes.values())) == (3, {"undecided"})
+
+
+def test_one_unlucky_answer_that_many_tests_share_is_no_broad_drop(repo, provider):
+    provider.answer = scripted(head={"a": ["no", "ok"]})
+    change_prompt(repo, *(case("a") | {"name": f"t{number}"} for number in range(9)))
+
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values())) == (0, {"flaky"})
