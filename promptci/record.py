@@ -29,6 +29,8 @@ Change = Literal[
     "undecided",
 ]
 
+ON_BASE = "on base: "
+"""Starts the reason of a case that the base left undecided."""
 COMPLETE_ANSWER = "complete_answer"
 """The label of the check that every case has: its answer is neither empty nor cut off."""
 
@@ -107,6 +109,11 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     vars: dict[str, Any] = {}
     head: SideResult | None = None
     base: SideResult | None = None
+
+    @property
+    def bare_reason(self) -> str:
+        """The same whichever side it arose on."""
+        return self.reason.removeprefix(ON_BASE)
 
 
 class ContractResult(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from promptci.calls.budget import Budget
 from promptci.calls.caller import Caller, CallSettings
 from promptci.calls.state import STATE_FOLDER
 from promptci.cli.planner import Planner
-from promptci.errors import Problem, UsageError
+from promptci.errors import KEY_HINT, Problem, UsageError
 from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
 from promptci.evaluation.plan import Plan, forecast, missing_keys, require_prices
 from promptci.evaluation.shards import share_of
@@ -97,8 +97,8 @@ class Job(Planner):
         if problems := self.missing_keys(plan, caller):
             raise UsageError(*problems)
         record = await self.execute(plan, caller, stop, progress, make_trial)
-        if keys := {case.reason.removeprefix("on base: ") for case in record.cases if case.cause == "no_key"}:
-            raise UsageError(*(Problem(reason, "set it in the environment, or in .env") for reason in sorted(keys)))
+        if keys := {case.bare_reason for case in record.cases if case.cause == "no_key"}:
+            raise UsageError(*(Problem(reason, KEY_HINT) for reason in sorted(keys)))
         return record
 
     def finish(self, record: Record) -> Record:

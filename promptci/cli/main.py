@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from promptci.errors import Problem, UsageError
+from promptci.errors import FILE_HINT, Problem, UsageError
 from promptci.version import VERSION
 
 
@@ -44,8 +44,7 @@ class Commands(click.Group):
         except (UsageError, OSError) as error:
             from promptci.cli.output import EXIT_USAGE, show_problems
 
-            hint = "check the path, its permissions and the free disk space"
-            show_problems(error if isinstance(error, UsageError) else UsageError(Problem(str(error), hint)))
+            show_problems(error if isinstance(error, UsageError) else UsageError(Problem(str(error), FILE_HINT)))
             code = EXIT_USAGE
         ctx.exit(code or 0)
 

@@ -9,7 +9,7 @@ from typing import TextIO
 import click
 
 from promptci.cli.options import Outputs
-from promptci.errors import Place, Problem, UsageError
+from promptci.errors import FILE_HINT, Place, Problem, UsageError
 from promptci.record import Record, encode_record
 from promptci.redaction import Redactor
 from promptci.reports.terminal import problem_report, terminal_report
@@ -35,8 +35,7 @@ def write_reports(record: Record, outputs: Outputs) -> None:
         try:
             write_file(path, text)
         except OSError as error:
-            hint = "check the path, its permissions and the free disk space"
-            problems.append(Problem(f"cannot write this report: {error.strerror}", hint, Place(str(path))))
+            problems.append(Problem(f"cannot write this report: {error.strerror}", FILE_HINT, Place(str(path))))
     if problems:
         raise UsageError(*problems)
 

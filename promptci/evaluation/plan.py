@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from promptci.calls.caller import Caller
 from promptci.case import Case
-from promptci.errors import Place, Problem, UsageError
+from promptci.errors import KEY_HINT, Place, Problem, UsageError
 from promptci.evaluation.pairing import Pair
 from promptci.ledger import Amount
 from promptci.providers.prices import Prices
@@ -116,7 +116,7 @@ def _typical(prices: Prices, model: Model, input_bound: int, output_cap: int) ->
 def missing_keys(models: Mapping[Model, Case], caller: Caller) -> list[Problem]:
     variables = {caller.missing_key(model): model for model in models}
     return [
-        Problem(f"{variable} is not set, and {model.id} has to be called", "set it in the environment, or in .env")
+        Problem(f"{variable} is not set, and {model.id} has to be called", KEY_HINT)
         for variable, model in variables.items()
         if variable
     ]

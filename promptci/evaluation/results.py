@@ -10,7 +10,7 @@ from promptci.errors import Unanswered
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.sampling import Look, Trial
 from promptci.evaluation.statistics import Finding
-from promptci.record import CaseResult, Change, Evidence, SideResult, Status
+from promptci.record import ON_BASE, CaseResult, Change, Evidence, SideResult, Status
 
 _LONGEST_QUESTION = 2000
 _LONGEST_VAR = 500
@@ -43,9 +43,7 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
     result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
     if problem:
         on_base = last_base is not None and problem is last_base.problem
-        result = replace(
-            result, reason=f"on base: {problem.message}" if on_base else problem.message, cause=problem.cause
-        )
+        result = replace(result, reason=ON_BASE + problem.message if on_base else problem.message, cause=problem.cause)
     if not comparing:
         return replace(result, blocks=head.status == "failed" and trial.can_block, newly_known=False)
     if move := trial.first_move:

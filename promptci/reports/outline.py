@@ -97,7 +97,7 @@ class Outline:
         by_reason = defaultdict(list)
         for case in self.record.cases:
             if case.cause and case.cause != "budget":
-                by_reason[case.reason.removeprefix("on base: ")].append(case)
+                by_reason[case.bare_reason].append(case)
         # Where something fails too, that is the news, and it must not be pushed off the screen.
         most = 1 if self.record.verdict == "fail" else _OPEN_REASONS
         return dict(sorted(by_reason.items(), key=lambda item: -len(item[1]))[:most])
@@ -161,7 +161,7 @@ class Outline:
         return Section(cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed")
 
     def _case(self, case: CaseResult) -> Iterator[Block]:
-        if len(self._open_reasons.get(case.reason.removeprefix("on base: "), ())) > 1:
+        if len(self._open_reasons.get(case.bare_reason, ())) > 1:
             case = replace(case, reason="")  # What stopped many cases is said once, at the top.
         yield title(self.record, case, self.view.several_models)
         yield from details(self.record, case)

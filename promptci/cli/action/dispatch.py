@@ -8,7 +8,7 @@ from promptci.cli.action.review import review
 from promptci.cli.action.step import REPORT_LIMIT, SUMMARY_LIMIT, Step, has_news
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_USAGE, show_problems
-from promptci.errors import Invalid, Problem, UsageError
+from promptci.errors import FILE_HINT, Invalid, Problem, UsageError
 from promptci.github.annotations import problem_annotations
 from promptci.github.client import GitHubError
 from promptci.github.comment import PullComment
@@ -103,7 +103,7 @@ def _problems_in(error: UsageError | GitHubError | OSError) -> tuple[Problem, ..
         return error.problems
     if isinstance(error, GitHubError):
         return (Problem(str(error), "check the job's `permissions:`" if error.forbidden else "run the job again"),)
-    return (Problem(str(error), "check the path, its permissions and the free disk space"),)
+    return (Problem(str(error), FILE_HINT),)
 
 
 def _report_refusal(environ: Mapping[str, str], problems: list[Problem], links: Links, step: Step | None) -> None:

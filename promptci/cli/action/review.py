@@ -86,7 +86,7 @@ def execute(step: Step, job: Job, plan: Plan, account: Ledger | None) -> Record:
     record = run_in_foreground(work)
     if ledger and ledger.refused and not record.spend.tokens:
         require_a_ledger(step, ledger)
-    if keys := sorted({case.reason.removeprefix("on base: ") for case in record.cases if case.cause == "no_key"}):
+    if keys := sorted({case.bare_reason for case in record.cases if case.cause == "no_key"}):
         if not step.is_given_no_secrets:
             raise UsageError(*(Problem(reason, _KEY_HINT) for reason in keys))
         record = replace(record, objections=(*record.objections, Objection("incomplete", _how_to_run_with_keys(step))))

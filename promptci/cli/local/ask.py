@@ -11,7 +11,7 @@ from promptci.calls.caller import Caller
 from promptci.case import Case, Target
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_CODES
-from promptci.errors import Invalid, Unanswered
+from promptci.errors import KEY_HINT, Invalid, Unanswered
 from promptci.evaluation.engine import until_stopped
 from promptci.evaluation.keyword import case_matcher
 from promptci.ledger import Amount
@@ -66,7 +66,7 @@ async def ask_all(job: Job, questions: Sequence[Question], stop: asyncio.Event) 
             await until_stopped(_ask(job, questions, caller), stop)
         except Unanswered as problem:
             if problem.cause == "no_key":
-                raise Invalid(problem.message, "set it in the environment, or in .env") from None
+                raise Invalid(problem.message, KEY_HINT) from None
             click.echo(for_log(f"No answer: {job.redactor.text(problem.message)}"), err=True)
             return EXIT_CODES["incomplete"]
     return EXIT_CODES["incomplete" if stop.is_set() else "pass"]

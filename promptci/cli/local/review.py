@@ -13,7 +13,7 @@ from promptci.checks.stored.paths import writable
 from promptci.checks.stored.ratings import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
 from promptci.cli.job import Job
 from promptci.cli.output import EXIT_CODES
-from promptci.errors import Invalid, Unanswered
+from promptci.errors import KEY_HINT, Invalid, Unanswered
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, require_prices
 from promptci.reports.cases import answer_text
@@ -62,7 +62,7 @@ class Review:
                     asked, missed = runner.run(_answers(pair, count, caller))
                     problems += missed
                     if keyless := [problem for problem in missed if problem.cause == "no_key"]:
-                        raise Invalid(keyless[0].message, "set it in the environment, or in .env")
+                        raise Invalid(keyless[0].message, KEY_HINT)
                     for message in dict.fromkeys(problem.message for problem in missed):
                         self._say(f"{pair.case.name}: an answer is missing: {message}")
                     self._rate(pair, asked, f"case {position} of {len(pairs)}")
