@@ -36,6 +36,14 @@ def decode_versioned(data: bytes, kind: type[T], newest: int, what: str, *, stri
         raise Damaged(error) from None
 
 
+def is_deeper(value: object, levels: int) -> bool:
+    """Whether lists and mappings are nested more than that many levels deep."""
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(is_deeper(item, levels - 1) for item in items)
+
+
 def read_lines(path: Path, kind: type[T], newest: int) -> Iterator[tuple[int, T | Damaged]]:
     """Each line's number with its content, or with why it cannot be read. A newer format raises `UsageError`."""
     for number, line in enumerate(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), 1):

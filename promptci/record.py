@@ -1,17 +1,19 @@
 """The run record. Every report is made from it alone, and `--json` prints it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from promptci.errors import Invalid, Place, Problem, UsageError
-from promptci.formats import Damaged, decode_versioned
+from promptci.formats import Damaged, decode_versioned, is_deeper
 from promptci.ledger import Amount, Real, Whole
 from promptci.sample import Sample
 
 RECORD_VERSION = 1
+_DEEPEST = 200
+"""More than a suite may hold. Data that only just decodes would overflow the stack as it is shown."""
 
 Mode = Literal["run", "compare", "check", "drift", "candidate"]
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -194,7 +196,7 @@ class Shard(Struct, frozen=True):
 
     number: Whole
     """From 1."""
-    count: Whole
+    count: Annotated[int, Meta(ge=1, le=9999)]
     plan: str
     """Equal for all the parts of one run."""
     positions: tuple[int, ...]
@@ -232,9 +234,16 @@ def encode_record(record: Record) -> bytes:
     return msgspec.json.encode(record, enc_hook=str)
 
 
+def _free_form(case: CaseResult) -> list[object]:
+    return [case.vars, *(answer.sample.reply for side in (case.base, case.head) if side for answer in side.answers)]
+
+
 def read_record(path: Path) -> Record:
     try:
-        return decode_versioned(path.read_bytes(), Record, RECORD_VERSION, "this record")
+        record = decode_versioned(path.read_bytes(), Record, RECORD_VERSION, "this record")
+        if any(is_deeper(data, _DEEPEST) for case in record.cases for data in _free_form(case)):
+            raise Damaged("it is nested too deeply")
+        return record
     except Damaged as damage:
         hint = "save one with `--json > record.json`"
         raise UsageError(Problem(f"this is not a promptci record: {damage}", hint, Place(str(path)))) from None

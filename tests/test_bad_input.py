@@ -88,3 +88,15 @@ def test_any_record_that_decodes_gives_every_report(tmp_path, number):
         rendered += 1
 
     assert bool(rendered) == (abs(number) <= 1e30)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"vars":{', '"vars":{"a":DEEP,'), ('"reply":{', '"reply":{"a":DEEP,'), ('"count":1', '"count":1000000000000')],
+)
+def test_a_record_that_is_too_deep_to_show_or_has_endless_shards_is_refused(tmp_path, old, new):
+    sample = (PROJECT / "tests/formats/full-record-1.json").read_text()
+    (tmp_path / "record.json").write_text(sample.replace(old, new.replace("DEEP", "[" * 300 + "]" * 300)))
+
+    with pytest.raises(UsageError, match="not a promptci record"):
+        read_record(tmp_path / "record.json")

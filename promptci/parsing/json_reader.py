@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from promptci.errors import Invalid
+from promptci.formats import is_deeper
 from promptci.parsing.limits import MAX_DEPTH, MAX_VALUES
 from promptci.values import read_scalar
 
@@ -37,13 +38,6 @@ def read_json(text: str, what: str) -> Any:
         raise Invalid(f"{what} holds half of a surrogate pair", "write the whole character") from None
     except RecursionError:
         raise too_deep from None
-    if text.count("[") + text.count("{") > MAX_DEPTH and _deeper(value, MAX_DEPTH):
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_deeper(value, MAX_DEPTH):
         raise too_deep
     return value
-
-
-def _deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper(item, levels - 1) for item in items)

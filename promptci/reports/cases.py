@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
@@ -79,7 +79,7 @@ def failing_checks(case: CaseResult) -> tuple[str, ...]:
     return tuple(result.check for result in answer.checks if result.status == "failed") if answer else ()
 
 
-def _telling_answer(side: SideResult | None, checks: Sequence[str], passing: bool) -> Answer | None:
+def _telling_answer(side: SideResult | None, checks: Container[str], passing: bool) -> Answer | None:
     """The sample that shows the outcome, which need not be the first."""
     if side is None or not side.answers:
         return None
@@ -95,7 +95,7 @@ def _telling_answer(side: SideResult | None, checks: Sequence[str], passing: boo
 
 def telling_answers(case: CaseResult) -> tuple[Answer | None, Answer | None]:
     """The base's and the head's."""
-    checks = [each.check for each in case.evidence]
+    checks = {each.check for each in case.evidence}
     return (
         _telling_answer(case.base, checks, passing=case.change != "fixed"),
         _telling_answer(case.head, checks, passing=case.status == "passed" and case.change != "flaky"),
@@ -108,7 +108,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         yield from message(case.reason)
     if head is None:
         return
-    decisive = failing_checks(case)
+    decisive = set(failing_checks(case))
     unmet = [result for result in head.checks if result.status != "passed" and not _is_reason(result, case)]
     unmet.sort(key=lambda result: result.check not in decisive)
     for result in unmet[:_MOST_CHECKS]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from promptci.evaluation.totals import Totals, totals
 from promptci.record import CaseResult, Record
 from promptci.reports.blocks import Tone
+from promptci.strings import shorten
 
 Kind = Literal[
     "regressed",
@@ -69,7 +70,7 @@ def side_names(record: Record) -> tuple[str, str]:
         return "baseline", "today"
     if record.mode == "candidate":
         return "current model", "candidate"
-    return "base", record.head.label if record.head else "head"
+    return "base", shorten(record.head.label) if record.head else "head"
 
 
 class Overview:
