@@ -43,6 +43,8 @@ def test_a_pattern_that_repeats_its_stars(tmp_path):
     assert [str(path) for path in read_inputs({"INPUT_PATHS": "**/" * 1100 + "a.*"}).options(tmp_path).paths] == [
         "a.yaml"
     ]
+    with pytest.raises(UsageError, match="folders deep"):
+        read_inputs({"INPUT_PATHS": "*/" * 1100}).options(tmp_path)
 
 
 def test_an_event_that_is_nested_without_end(tmp_path):

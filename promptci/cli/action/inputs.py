@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from promptci.cli.options import Options, parse_shard
 from promptci.errors import Invalid, Problem, UsageError, suggest
+from promptci.parsing.limits import MAX_DEPTH
 
 ActionMode = Literal["auto", "compare", "run", "check", "drift", "comment"]
 
@@ -101,6 +102,8 @@ def _paths_in(line: str, folder: Path) -> list[str]:
     if line and (folder / line).exists():
         return [line]
     words = re.findall(r"[^\s,]+", re.sub(r"(\*\*/)+", "**/", line))  # Each repeat would walk the folders again.
+    if any(word.count("/") > MAX_DEPTH for word in words):
+        raise Invalid(f"input `paths`: a pattern is more than {MAX_DEPTH} folders deep", "use `**` for any depth")
     return [path for word in words for path in sorted(glob.glob(word, root_dir=folder, recursive=True)) or [word]]
 
 
