@@ -50,6 +50,17 @@ def test_a_fork_gets_the_prompt_diff_and_is_incomplete_only_if_a_call_is_needed(
     assert [mark.name for mark in step.annotations] == ["error"]
 
 
+def test_a_fork_that_breaks_a_contract_fails_with_no_key(shop, runner, provider):
+    contract = {"prompt_file": "tone.txt", "label": "TONE", "type": "tone.json"}
+    suite = {"tone.promptci.yaml": {"contracts": [contract]}, "tone.txt": "TONE: one of: calm | bold"}
+    shop.commit_on_main(suite | {"tone.json": '{"enum": ["calm", "bold"]}'})
+    shop.repo.git("merge", "--quiet", "main")
+
+    step = runner.run(shop.push(files={"tone.json": '{"enum": ["calm"]}'}, fork=True), env=NO_KEY)
+
+    assert (step.code, "1 contract broken" in step.summary, provider.calls) == (1, True, [])
+
+
 def test_dependabot_is_told_of_its_own_secrets(shop, runner, github):
     step = runner.run(shop.push_bad(author="dependabot[bot]"), env=NO_KEY)
 
