@@ -34,7 +34,7 @@ def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
         head_checks=[check.identity for check in pair.case.assertions],
         base_checks=None if once or pair.base is None else [check.identity for check in pair.base.assertions],
         once=once,
-        asked=pair.case.target.digest,
+        target=pair.case.target.digest,
         can_block=pair.case.known_failure is None,
         steady=tuple(check.identity for check in pair.case.assertions if not check.reads_answer),
     )

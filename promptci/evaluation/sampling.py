@@ -9,6 +9,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from promptci.digest import digest
 from promptci.errors import Unanswered
 from promptci.evaluation.statistics import (
     BROAD_DROP_CHANCE,
@@ -20,6 +21,7 @@ from promptci.evaluation.statistics import (
     sign_test,
 )
 from promptci.record import COMPLETE_ANSWER, Answer, BroadDrop, CaseResult
+from promptci.sample import Exchange
 
 AT_ONCE = 1000
 """Cases under way. Rate control, not this, sets how many calls are in flight."""
@@ -61,8 +63,8 @@ class Trial:
     once: bool = False
     """There is nothing to compare, so one look is all."""
     can_block: bool = True
-    asked: str = ""
-    """A digest of the head's request, if other trials could share it."""
+    target: str = ""
+    """The digest of the head's target, if other trials could share it."""
     steady: Collection[str] = ()
     """The checks whose result does not depend on the sample."""
     base: list[Look] = field(default_factory=list)
@@ -100,6 +102,15 @@ class Trial:
         return (balance > 0) - (balance < 0)
 
     @property
+    def asked(self) -> str:
+        """Equal for trials whose first moves rest on one answer. For a program, that is its first changed call."""
+        before, after = (
+            [(call.model, call.request) for look in side[:1] for call in _calls_in(look)]
+            for side in (self.base, self.head)
+        )
+        return next((digest(call) for call in after if call not in before), self.target)
+
+    @property
     def base_is_older(self) -> bool:
         """Whether the first look set a stored base against a head that was asked just now."""
         stored = [all(answer.sample.cached for answer in look.answers) for look in (*self.base[:1], *self.head[:1])]
@@ -111,16 +122,22 @@ class Trial:
     async def advance(self, proof: float) -> None:
         """Take one more look at each side."""
         base, head = await self.sides.look(len(self.head), self.base_checks is not None)
-        if base and not head.problem and (hopeless := self._narrow_base(base)):
+        # A scorer that crashes on a broken answer must not hide the check that shows what broke.
+        goes_on = head.failed and self.can_block and not self.once and head.problem and head.problem.cause in LASTING
+        head_problem = None if goes_on else head.problem
+        if base and not head_problem and (hopeless := self._narrow_base(base)):
             # A base that can never answer must not hold up the change that mends it.
             self.base_problem, self.base_checks, self.base, base = hopeless, None, [], None
-        if problem := head.problem or (base and base.problem):
+        if problem := head_problem or (base and base.problem):
             self.problem, self.failed_look = problem, (base, head)
             return
         self.head.append(head)
         if base:
             self.base.append(base)
         self.weigh(proof)
+        if self.decided and not self.regressed:
+            self.problem = next((look.problem for look in self.head if look.problem), None)
+            self.decided = self.problem is None
 
     def _narrow_base(self, base: Look) -> Unanswered | None:
         """A check that the base cannot grade counts as new. Returns the reason, if that leaves no base to speak of."""
@@ -144,6 +161,10 @@ class Trial:
                 undecided = True
         self.decided = self.regressed or not undecided
         self.confirmed = proof > SHORT_PROOF
+
+
+def _calls_in(look: Look) -> Sequence[Exchange]:
+    return (look.answers[0].sample.exchanges or ()) if look.answers else ()
 
 
 def broad_drop(cases: Iterable[Trial | CaseResult], limit: float = BROAD_DROP_CHANCE) -> BroadDrop | None:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.provider import Reply, http_error
+from tests.targets.apps import write_app
 from tests.verdicts.shop import PATH, case, change_prompt, scripted, suite
 
 
@@ -241,3 +242,33 @@ def test_one_unlucky_answer_that_many_tests_share_is_no_broad_drop(repo, provide
     result = repo.compare()
 
     assert (result.code, set(result.changes.values())) == (0, {"flaky"})
+
+
+def test_one_unlucky_answer_to_a_call_that_every_case_of_a_program_makes_is_no_broad_drop(repo, provider):
+    tests = [case(f"t{number}") for number in range(8)]
+    write_app(repo, "print(ask('old plan'), ask(VARS['topic']))", tests=tests)
+    repo.commit()
+    repo.edit("app.py", "old plan", "new plan")
+    plans = iter(["no"])
+    provider.answer = lambda call: (
+        {"old plan": "ok"}.get(call.prompt) or (next(plans, "ok") if "plan" in call.prompt else "-")
+    )
+
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values())) == (0, {"flaky"})
+
+
+@pytest.mark.parametrize(
+    ("head", "code", "change"), [("Sure: {}", 1, "regressed"), (["Sure: {}", "{}"], 3, "undecided")]
+)
+def test_a_scorer_that_crashes_on_a_broken_answer_neither_hides_the_break_nor_passes(
+    repo, provider, head, code, change
+):
+    provider.answer = scripted({"a": "{}"}, {"a": head})
+    repo.write("score.py", "import json\ndef empty(answer): return json.loads(answer) == {}")
+    change_prompt(repo, case("a", "is_json", {"python": "score.py:empty"}))
+
+    result = repo.compare()
+
+    assert (result.code, result.changes) == (code, {"a": change})

@@ -75,7 +75,7 @@ class DriftCheck:
                 head_checks=checks,
                 base_checks=checks,
                 can_block=case.known_failure is None,
-                asked=case.target.digest,
+                target=case.target.digest,
                 depth=entry.samples,
                 alarmed=alarm_id(key) in self._alarms,
             )
