@@ -220,6 +220,7 @@ class Record(Struct, frozen=True, kw_only=True):
     duration: Real = 0.0
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
+    removed_contracts: tuple[str, ...] = ()
     broad_drop: BroadDrop | None = None
     objections: tuple[Objection, ...] = ()
     notices: tuple[str, ...] = ()

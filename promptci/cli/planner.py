@@ -1,6 +1,7 @@
 """From options and a repo to a plan: find the suites, read the sides and pair them. It calls no model."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from difflib import get_close_matches
@@ -81,6 +82,7 @@ class Planner(ExitStack):
             head=head_name,
             run_unchanged=self.options.scope == "all",
             removed_suites=tuple(path for path in base_paths if path not in surviving),
+            removed_contracts=tuple((_contract_names(before) - _contract_names(head)).elements()),
             notices=(*plan.notices, *notices),
         )
 
@@ -182,6 +184,10 @@ class Planner(ExitStack):
             notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
         )
         return take_shard(plan, *self.options.shard) if self.options.shard else plan
+
+
+def _contract_names(project: Project) -> Counter[str]:
+    return Counter(name for suite in project.suites.values() for name in suite.contract_names)
 
 
 def _no_longer_a_suite(path: str) -> Problem:

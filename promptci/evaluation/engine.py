@@ -187,6 +187,7 @@ def _record(plan: Plan, results: Sequence[CaseResult]) -> Record:
         shard=plan.shard,
         suites=plan.suites,
         removed_suites=plan.removed_suites,
+        removed_contracts=plan.removed_contracts,
         contracts=plan.contracts,
         notices=plan.notices,
         prompt_changes=prompt_changes(zip(plan.pairs, results, strict=True)),

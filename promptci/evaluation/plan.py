@@ -25,6 +25,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     run_unchanged: bool = False
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
+    removed_contracts: tuple[str, ...] = ()
     contracts: tuple[ContractResult, ...] = ()
     notices: tuple[str, ...] = ()
     base: Revision | None = None

@@ -82,6 +82,10 @@ def _headers(endpoint: Endpoint, environ: Mapping[str, str], omit: object) -> di
         custom = environ.get("ANTHROPIC_CUSTOM_HEADERS" if endpoint.api == "messages" else "OPENAI_CUSTOM_HEADERS", "")
         names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
         headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], omit)
+        if endpoint.client == "openai":
+            # Leaving this one out would take the server's own key with it.
+            own = f"Bearer {_value(environ, endpoint.key_variable or '') or 'none'}"
+            headers |= {name: own for name in names if name.lower() == "authorization"}
     for name, written in endpoint.headers:
         headers[name] = VARIABLE_IN_HEADER.sub(lambda found: _value(environ, found[1]), written)
     return headers

@@ -125,6 +125,8 @@ def _news(view: Overview) -> Iterator[str]:
         yield f"{counted(len(view.known_but_passing), 'known failure')} now passing"
     if record.removed_suites:
         yield f"{counted(len(record.removed_suites), 'suite')} removed"
+    if record.removed_contracts:
+        yield f"{counted(len(record.removed_contracts), 'contract')} removed"
     gone = set(record.removed_suites)
     if removed := sum(case.suite not in gone for case in view.of["removed"]):
         yield f"{counted(removed, 'case')} removed"

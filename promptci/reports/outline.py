@@ -144,6 +144,8 @@ class Outline:
             yield f"Now passing, so `known_failure` can go: {self._names(view.known_but_passing)}."
         if gone := self.record.removed_suites:
             yield f"Removed, with all their tests: {first_few(map(quoted, gone), len(gone), _NAMED)}."
+        if gone := self.record.removed_contracts:
+            yield f"Contracts removed: {first_few(map(quoted, gone), len(gone), _NAMED)}."
         if view.unmetered:
             yield (
                 f"{counted(view.unmetered, 'case')} unmetered: the program made no call through the gateway, "

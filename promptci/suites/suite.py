@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from promptci.case import Case
 from promptci.checks.base import Setup
-from promptci.checks.contracts.contract import check_contract
+from promptci.checks.contracts.contract import check_contract, contract_name
 from promptci.errors import Invalid, UsageError
 from promptci.parsing.limits import MAX_CASES
 from promptci.parsing.yaml_reader import Document
@@ -38,6 +39,8 @@ class Suite(Struct, frozen=True):
     notices: list[str] = []
     inputs: Inputs | None = None
     """Set if these and the configuration alone settle the cases."""
+    contract_names: list[str] = []
+    """Known on the base too, whose contracts are not checked."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
         # A contract is about the code as it will be, so the base's are not needed.
         contracts = list(_contracts(suite, workspace.tree, path, findings)) if workspace.tree.commit is None else []
     settled = assertions.self_contained and not targets.used_code
-    return Suite(cases, contracts, list(findings.notices), files.inputs if settled else None)
+    return Suite(cases, contracts, list(findings.notices), files.inputs if settled else None, _contract_names(suite))
 
 
 def _cases(rows: deque[Row], maker: Cases, document: Document) -> list[Case]:
@@ -133,3 +136,11 @@ def _contracts(suite: SuiteFile, tree: Tree, path: str, findings: Findings) -> I
             yield check_contract(written, tree, path)
         except Invalid as fault:
             findings.in_suite(fault, ("contracts", index))
+
+
+def _contract_names(suite: SuiteFile) -> list[str]:
+    names = []
+    for written in suite.contracts or ():
+        with suppress(Invalid):
+            names.append(contract_name(written))
+    return names

@@ -36,7 +36,7 @@ def test_a_compatible_server_gets_its_key_headers_and_price(call, provider):
     ("api", "path"), [("chat", "/v1/chat/completions"), ("responses", "/v1/responses"), ("messages", "/v1/messages")]
 )
 def test_a_server_with_no_key_gets_nothing_that_is_meant_for_a_built_in_one(call, provider, api, path):
-    custom = "X-Gateway: dummy-gateway-key"
+    custom = "X-Gateway: dummy-gateway-key\nauthorization: Bearer dummy-proxy-key"
     env = {"OPENAI_CUSTOM_HEADERS": custom, "ANTHROPIC_CUSTOM_HEADERS": custom, "OPENAI_ORG_ID": "dummy-org"}
     sent = call("own/m", {"own": {"base_url": f"{provider.url}/v1", "api": api}}, **env)
     assert sent.path == path

@@ -126,6 +126,20 @@ def test_deleting_the_last_suite_is_allowed_and_named(failing):
     assert (result.code, result.record["removed_suites"]) == (0, [PATH])
 
 
+def test_deleting_a_contract_goes_in_the_headline(repo, provider):
+    repo.write("prompt.txt", "TONE: one of: calm | loud")
+    repo.write("tone.json", '{"enum": ["calm"]}')
+    contract = {"prompt_file": "prompt.txt", "label": "TONE", "type": "tone.json"}
+    repo.write(PATH, suite(case("a"), contracts=[contract]))
+    repo.commit()
+    repo.write(PATH, suite(case("a")))
+
+    result = repo.compare()
+
+    assert (result.code, len(result.record["removed_contracts"])) == (0, 1)
+    assert "1 contract removed" in result.stderr.splitlines()[-1]
+
+
 def test_a_file_that_stops_being_a_suite_is_an_error(repo, provider):
     repo.write("shop.yaml", suite(case("a")))
     repo.write("other.promptci.yaml", suite(case("a")))

@@ -32,6 +32,12 @@ class Contract(Strict):
     name: Text | None = None
 
 
+def contract_name(written: Any) -> str:
+    """Raises `Invalid` for a malformed entry."""
+    contract = validate(Contract, written)
+    return contract.name or f"{contract.label.strip().removesuffix(':')} in {contract.prompt_file}"
+
+
 def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
     """Raises `Invalid` for a malformed entry or a file that cannot be read. A missing label or type only fails."""
     contract = validate(Contract, written)
@@ -46,7 +52,7 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
         source = read_text(tree, type_path)
 
     def result(passed: bool, message: str, path: str, line: int) -> ContractResult:
-        name = contract.name or f"{label} in {contract.prompt_file}"
+        name = contract_name(written)
         return ContractResult(
             suite=suite_path, name=name, passed=passed, message=encodable(message), path=path, line=line
         )

@@ -116,7 +116,7 @@ class Step:
 def has_news(record: Record) -> bool:
     """Whether a pull request with no comment should get one."""
     changed = record.mode != "check" and any(case.change != "unchanged" or case.newly_known for case in record.cases)
-    return changed or record.verdict != "pass" or bool(record.removed_suites)
+    return changed or record.verdict != "pass" or bool(record.removed_suites or record.removed_contracts)
 
 
 def _figures(record: Record) -> dict[str, object]:
