@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from promptci.formats import replace_file
 from promptci.ledger import Amount
 
 
@@ -21,7 +22,7 @@ class ShareLedger:
         return wanted
 
     def settle(self, spent: Amount) -> None:
-        self._path.write_bytes(msgspec.json.encode(spent))
+        replace_file(self._path, msgspec.json.encode(spent))
 
 
 def most_spent(path: Path | None, share: Amount) -> Amount:

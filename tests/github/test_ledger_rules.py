@@ -8,6 +8,7 @@ import pytest
 from promptci.errors import Invalid, Unanswered
 from promptci.github.client import GitHubError
 from promptci.github.ledger import PullLedger
+from promptci.github.share import ShareLedger, most_spent
 from promptci.github.state import Charge, State, marker, merge_states, read_body, write_body
 from promptci.ledger import Amount
 
@@ -120,3 +121,19 @@ def test_a_ledger_with_an_impossible_charge_is_refused(state):
 def test_a_ledger_that_is_not_as_it_was_written_is_refused(rest):
     with pytest.raises(Invalid, match="was edited"):
         read_body("k", marker("k") + rest)
+
+
+def test_a_shard_that_is_killed_while_it_writes_its_account_keeps_the_last_one(tmp_path, monkeypatch):
+    def killed(path, data):
+        path.write_text("")
+        raise KeyboardInterrupt
+
+    share = Amount(1000, None)
+    ledger = ShareLedger(tmp_path / "account.json", share)
+    ledger.lease(Amount(100, None))
+    monkeypatch.setattr("pathlib.Path.write_bytes", killed)
+
+    with pytest.raises(KeyboardInterrupt):
+        ledger.lease(Amount(200, None))
+
+    assert most_spent(tmp_path / "account.json", share) == Amount(100, None)
