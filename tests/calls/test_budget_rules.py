@@ -9,6 +9,7 @@ import pytest
 from promptci.calls.budget import Budget
 from promptci.errors import Unanswered
 from promptci.ledger import Amount
+from tests.waiting import wait_until
 
 
 def play(scene):
@@ -267,3 +268,22 @@ def test_while_a_call_is_in_flight_only_a_large_step_is_worth_a_lease(worst_case
     play(scene)
 
     assert [lease.tokens for lease in account.leases] == leases
+
+
+def test_a_lease_that_ends_after_the_run_was_cancelled_raises_nothing(monkeypatch):
+    account, go_on, threads, crashes = Account(Amount(1000, None)), threading.Event(), [], []
+    account.lease = lambda wanted: threads.append(threading.current_thread()) or (go_on.wait() and wanted)
+    monkeypatch.setattr(threading, "excepthook", crashes.append)
+
+    async def scene():
+        budget = Budget(Amount(1000, None), account)
+        (await started(budget.reserve(Amount(10)))).cancel()
+        await budget.close()
+        await idle()
+        assert len(asyncio.all_tasks()) <= 2, "only this scene and its time limit are left"
+
+    play(scene)
+    go_on.set()
+    wait_until(lambda: threads and not threads[0].is_alive())
+
+    assert crashes == []

@@ -23,6 +23,10 @@ def test_every_character_that_acts_or_hides_is_spelled_out():
     assert (visible("é\t👩\u200d👧\r\n"), one_line("a\tb\nc")) == ("é\t👩\u200d👧\n", "a b\\nc")
 
 
+def test_quoted_text_is_one_short_line():
+    assert quoted("a\n\x1bcde", 5) == "`a\\n\\x1bc…`"
+
+
 def test_a_log_is_changed_only_where_a_runner_would_obey_it():
     harmless = "a::b #1 [x] ## title\n: once\nx#[1]"
 
@@ -106,6 +110,7 @@ def test_a_cell_a_name_and_a_place_stay_inert():
 
     assert "| `<!\u200b--\\|@a` |" in comment
     assert "❌ **`<!\u200b--|@a`** · `<!\u200b--|@a:14`" in comment
+    assert "`evals/support.promptci.yaml:14`" in comment
     assert "**unnamed**" in comment
 
 

@@ -107,3 +107,13 @@ def test_a_new_model_judges_the_base_only_where_models_judge_themselves(base_jud
     [pair] = pair_cases([base], [head], {})
 
     assert pair.base.judge == (judge and model(judge))
+
+
+def test_the_sides_are_those_that_exist():
+    base, head = case(name="base"), case(name="head")
+
+    assert [Pair(*both).sides for both in [(base, head), (None, head), (base, None)]] == [
+        (base, head),
+        (head,),
+        (base,),
+    ]

@@ -17,8 +17,8 @@ from promptci.evaluation.statistics import (
     proof_needed,
 )
 from promptci.evaluation.verdict import conclude
-from promptci.record import COMPLETE_ANSWER, CheckResult, ContractResult, Objection, Shard
-from promptci.sample import Usage
+from promptci.record import COMPLETE_ANSWER, Answer, CheckResult, ContractResult, Objection, Shard
+from promptci.sample import Sample, Usage
 from tests.reports.records import case, record, side, unrun
 
 
@@ -103,6 +103,39 @@ def test_a_broad_drop_makes_the_verdict_certain_except_in_a_shard(options, confi
     *_, last = sampled([*(trial(head="x -") for _ in range(10)), trial()], **options)
 
     assert (last.regressed, last.confirmed) == (True, confirmed)
+
+
+class StoredBase:
+    """The base passed when it was stored, and does now. The head's first sample fails."""
+
+    def __init__(self, votes):
+        self.votes = votes
+
+    async def renew(self):
+        self.votes = (False,)
+
+    async def look(self, index, with_base):
+        def given(failed, votes):
+            return Look(frozenset(failed), tuple(Answer(Sample(text="", cached=vote), "passed", ()) for vote in votes))
+
+        return given("", self.votes), given("" if index else "x", (True, False))
+
+
+@pytest.mark.parametrize(("worse", "whole", "renewed"), [(7, True, 0), (8, True, 8), (4, False, 0), (5, False, 5)])
+def test_stored_bases_are_renewed_only_for_a_broad_drop_which_a_shard_suspects_sooner(worse, whole, renewed):
+    trials = [Trial(sides=StoredBase((True,)), head_checks="x", base_checks="x") for _ in range(worse)]
+
+    sampled(trials, whole=whole, renew_base=lambda each: each.sides.renew())
+
+    assert sum(each.sides.votes == (False,) for each in trials) == renewed
+
+
+def test_a_drop_that_outlasts_renewing_still_makes_the_verdict_certain():
+    trials = [Trial(sides=StoredBase((True,)), head_checks="x", base_checks="x") for _ in range(11)]
+
+    sampled(trials, renew_base=lambda each: each.sides.renew())
+
+    assert [each.confirmed for each in trials] == [True] * 10 + [False]
 
 
 def test_a_failure_in_one_case_stops_the_others():
