@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
@@ -21,18 +20,26 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
-def measure(command: Sequence[str], folder: Path, environ: Mapping[str, str], code: int = 0) -> Cost:
-    """Memory is the peak of the largest process. The command must end with `code`."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environ, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != code:
-            output.seek(0)
-            sys.exit(f"{' '.join(command)} exited {process.returncode}:\n{output.read().decode()[-3000:]}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+# On Linux a process starts with its parent's peak memory, so a small one stands between the benchmark and the tool.
+_STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - started} {usage.ru_maxrss / 1024}")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+def measure(command: Sequence[str], folder: Path, environ: Mapping[str, str]) -> Cost:
+    """Memory is the peak of the largest process. The command must succeed."""
+    with tempfile.TemporaryFile("w+") as output:
+        timed = [sys.executable, "-S", "-c", _STOPWATCH, *command]
+        code = subprocess.call(timed, cwd=folder, env=environ, stdout=output, stderr=output)
+        output.seek(0)
+        printed = output.read()
+    if code:
+        sys.exit(f"{' '.join(command)} exited {code}:\n{printed[-3000:]}")
+    return Cost(*map(float, printed.split()[-2:]))
 
 
 def middle(costs: Iterable[Cost]) -> Cost:

@@ -141,6 +141,9 @@ class Cache:
             raise Invalid(f"the cache {self._path} has format {version}, from a newer promptci", hint)
         self._share()
         self._run("PRAGMA synchronous = NORMAL")
+        # Keys are random, so each answer dirties another page: keep more in memory, and copy them back less often.
+        self._run("PRAGMA cache_size = -32000")
+        self._run("PRAGMA wal_autocheckpoint = 8000")
         # Run every time, since it also proves that the file can be written before anything is paid for.
         self._database.executescript(_SCHEMA)
 

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from promptci.collector import collector_paused
 from promptci.errors import Unanswered
 from promptci.request import VARIABLE_IN_HEADER, Endpoint
 
@@ -39,7 +40,8 @@ def _signs_in(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
 
 def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> tuple[Any, Any]:
     """The SDK's client, and the HTTP client inside it. Raises `Unanswered` if the SDK cannot be set up."""
-    sdk = import_module("anthropic" if endpoint.api == "messages" else "openai")
+    with collector_paused():
+        sdk = import_module("anthropic" if endpoint.api == "messages" else "openai")
     http_client = sdk.DefaultAioHttpClient(follow_redirects=False)  # A redirect would pass on any secret header.
     return _sdk_client(sdk, http_client, endpoint, environ, timeout), http_client
 

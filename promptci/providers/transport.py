@@ -49,29 +49,22 @@ class Transport:
         self._envelopes: dict[Api, Envelope] = {}
         self._reusable: set[Api] = set()
         self._loop = asyncio.get_running_loop()
+        self._timers: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
         self._last_answer = (math.inf, 0.0)
         """When the latest answer was asked for, and when it came."""
 
     async def send(self, request: Request) -> Sample:
         """Raises `AttemptFailed`."""
         sent = self._loop.time()
-        timer: asyncio.TimerHandle
-
-        def check_time() -> None:
-            nonlocal timer
-            if (deadline := self._deadline(sent)) > self._loop.time():
-                timer = self._loop.call_at(deadline, check_time)
-            else:
-                limit.reschedule(deadline)
-
-        timer = self._loop.call_at(sent + self._timeout, check_time)
+        limit = asyncio.timeout(None)
+        self._watch(limit, sent)
         try:
-            async with asyncio.timeout(None) as limit:
+            async with limit:
                 response = await self._post(request)
         except Exception as error:
             raise self._timed_out() if limit.expired() else self._failure(request, error) from None
         finally:
-            timer.cancel()
+            self._timers.pop(limit).cancel()
         if not response.is_success:
             raise status_failure(request, response.status_code, response.text, response.headers)
         self._last_answer = (sent, answered := self._loop.time())
@@ -100,6 +93,13 @@ class Transport:
                 self._reusable.add(api)
             self._envelopes[api] = envelope
         return response
+
+    def _watch(self, limit: asyncio.Timeout, sent: float) -> None:
+        """Ends the call at its deadline, which may have moved by the time that it comes."""
+        if (deadline := self._deadline(sent)) > self._loop.time() or limit not in self._timers:
+            self._timers[limit] = self._loop.call_at(deadline, self._watch, limit, sent)
+        else:
+            limit.reschedule(deadline)
 
     def _deadline(self, sent: float) -> float:
         """A server may queue requests. While it answers those ahead of one, that one's time has not started."""

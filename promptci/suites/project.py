@@ -1,12 +1,11 @@
 """All the suites of one side."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from promptci.case import Case
+from promptci.collector import collector_paused
 from promptci.errors import Invalid, Place, Problem, UsageError
 from promptci.suites.config import Config
 from promptci.suites.suite import Overrides, Suite, read_suite
@@ -31,7 +30,7 @@ def load_project(
     """A suite whose files are the same as on the `other` side is taken from there, and not read again."""
     project = Project({}, {}, (config, overrides))
     known = other.suites if other and other.settings == project.settings else {}
-    with _collector_paused():
+    with collector_paused():
         for path in paths:
             try:
                 twin = known.get(path)
@@ -42,15 +41,3 @@ def load_project(
             except UsageError as error:
                 project.problems[path] = error.problems
     return project
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading keeps nearly all that it allocates, so the cycle collector would only walk it again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
