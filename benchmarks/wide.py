@@ -165,6 +165,8 @@ def main() -> None:
     parser.add_argument("features", nargs="*", help=f"of: {', '.join(FEATURES)}")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
+    # Left alone, git would pack a large commit in the background, during the timings.
+    os.environ |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "gc.autoDetach", "GIT_CONFIG_VALUE_0": "false"}
     for role in ("AUTHOR", "COMMITTER"):
         os.environ |= {f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "benchmark@example.invalid"}
     columns = ["command line", "action", "Python API", "`serve`"]
