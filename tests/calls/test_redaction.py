@@ -95,7 +95,7 @@ def test_a_key_is_known_under_the_names_that_people_use(env):
     "env",
     [
         {"SORT_KEY": "output_tokens", "PARTITION_KEY": "customerAccountName", "CACHE_KEY": "support-prompts-v2"},
-        {"S3_KEY": "prompts/support.txt", "GOOGLE_APPLICATION_CREDENTIALS": "/work/gha-creds-0a1b2c3d4e5f.json"},
+        {"S3_KEY": "prompts/support.txt", "GOOGLE_APPLICATION_CREDENTIALS": "/home/gha-creds-0a1b2c3d4e5f.json"},
         {"EOS_TOKEN": "<|endoftext|>", "TOKEN_FILE": "/run/a1b2c3d4e5f6a7b8", "AUTH": "workload-identity"},
     ],
 )
