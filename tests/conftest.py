@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -13,6 +14,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# With both SDKs loaded, a full collection stalls the fakes for long enough to trip a short timeout.
+gc.set_threshold(20_000, 20, 10_000)
 
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from promptci.providers import transport
-from tests.fakes.provider import Reply
 from tests.verdicts.shop import PATH, case, change_prompt, suite
 
 PATIENT = {"max_latency": 100}
@@ -44,12 +43,17 @@ def test_timed_calls_do_not_queue_behind_each_other(repo, provider, model, flags
 
 
 @pytest.mark.parametrize(("slow", "change"), [(("base", "head"), "still_failing"), (("head",), "regressed")])
-def test_a_slow_head_is_set_against_a_base_that_is_timed_now(repo, provider, slow, change):
-    repo.write(PATH, suite(case("a", {"max_latency": 0.2}), samples=2, min_pass=1, model="claude-haiku-5-5"))
+def test_a_slow_head_is_set_against_a_base_that_is_timed_now(repo, provider, monkeypatch, slow, change):
+    # The answer says how long it took, so that a busy machine changes nothing.
+    read = transport.read_reply
+    monkeypatch.setattr(
+        transport, "read_reply", lambda request, body, _: read(request, body, 9 if b"late" in body else 1)
+    )
+    repo.write(PATH, suite(case("a", {"max_latency": 5}), samples=2, min_pass=1, model="claude-haiku-5-5"))
     repo.commit()
     assert repo.run().code == 0
     repo.edit(PATH, "base", "head")
-    provider.answer = lambda call: Reply("ok", delay=0.21 * (call.texts[0] in slow))
+    provider.answer = lambda call: "late" if call.texts[0] in slow else "ok"
 
     first, calls = repo.compare(), len(provider.calls)
 
