@@ -54,7 +54,7 @@ class Planner(ExitStack):
         paths = discover(self.tree, self.selection)
         self._require_suites(paths)
         head = self.load_head(paths)
-        return self._plan(mode, head, [Pair(None, case) for case in head.cases])
+        return self._own_part(self._plan(mode, head, [Pair(None, case) for case in head.cases]))
 
     def plan_compare(self, base: Revision, head_name: Revision, git_folder: Path | None = None) -> Plan:
         assert base.commit is not None
@@ -76,7 +76,7 @@ class Planner(ExitStack):
         pairs = pair_cases(before.cases, head.cases, moves)
         surviving = {pair.base.suite for pair in pairs if pair.base and pair.head}.union(head_paths, moves.values())
         plan = self._plan("compare", head, pairs)
-        return replace(
+        plan = replace(
             plan,
             base=base,
             head=head_name,
@@ -85,6 +85,7 @@ class Planner(ExitStack):
             removed_contracts=tuple((_contract_names(before) - _contract_names(head)).elements()),
             notices=(*plan.notices, *notices),
         )
+        return self._own_part(plan)
 
     def load_head(self, paths: Sequence[str], problems: Sequence[Problem] = (), model: str | None = None) -> Project:
         """Raises `UsageError` with every problem in every suite."""
@@ -175,7 +176,7 @@ class Planner(ExitStack):
                 raise UsageError(Problem(f"-k `{self.options.keyword}` selects no case", hint))
         suites = head.suites.values()
         retirements = review_models(head.cases, self.tree, self.options.require_pinned)
-        plan = Plan(
+        return Plan(
             mode=mode,
             pairs=pairs,
             model=self.options.model,
@@ -183,6 +184,9 @@ class Planner(ExitStack):
             contracts=tuple(contract for suite in suites for contract in suite.contracts),
             notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
         )
+
+    def _own_part(self, plan: Plan) -> Plan:
+        """Last of all, since a shard names the whole plan: its commits and scope too."""
         return take_shard(plan, *self.options.shard) if self.options.shard else plan
 
 

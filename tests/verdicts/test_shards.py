@@ -79,3 +79,14 @@ def test_the_shards_of_a_program_merge_though_their_records_land_in_the_repo(rep
         repo.write(f"shard-{number}.json", repo.compare("--shard", f"{number}/2").stdout.encode())
 
     assert_regressed(repo.promptci("merge", "--json", "shard-1.json", "shard-2.json"))
+
+
+@pytest.mark.parametrize("flags", [["--scope", "all"], ["--base", "HEAD~"]])
+def test_shards_of_another_scope_or_base_commit_are_refused(repo, provider, flags):
+    provider.answer = scripted()
+    change_prompt(repo, *map(case, NAMES))
+    repo.git("commit", "--quiet", "--allow-empty", "--message", "The same suite")
+
+    result = repo.promptci("merge", *run_shards(repo, numbers=[1]), *run_shards(repo, *flags, numbers=[2]))
+
+    assert (result.code, "different runs" in result.stderr) == (2, True)
