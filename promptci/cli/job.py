@@ -74,11 +74,12 @@ class Job(Planner):
         make_trial: TrialMaker = live_trial,
     ) -> Record:
         """A case whose key is missing is left undecided. Ask `missing_keys` first to refuse instead."""
-        cases = (case for pair in plan.needed() for case in (pair.base, pair.head) if case)
+        needed = plan.needed()
+        cases = (case for pair in needed for case in pair.sides)
         if lacking := dict.fromkeys(check.lacks for case in cases for check in case.assertions if check.lacks):
             raise UsageError(*lacking)
         if self.budget_limit.usd is not None:
-            require_prices(forecast(plan.needed(), caller).models, caller)
+            require_prices(forecast(needed, caller).models, caller)
         return self.finish(await evaluate(plan, caller, stop, progress, make_trial))
 
     async def carry_out(

@@ -56,7 +56,7 @@ def figures(sides: Sequence[SideResult]) -> Figures:
 def _mean(sides: Sequence[SideResult], measure: Measure) -> float | None:
     values = []
     for side in sides:
-        value = measure(side.answers[0].sample) if len(side.answers) == 1 else mean_of(side, measure)
+        value = mean_of(side, measure)
         if value is None:
             return None
         values.append(value)

@@ -31,11 +31,18 @@ class Contract(Strict):
     """`schema.py:Tone`, `schema.py:Brief.tone`, `schema.json:Tone` or `schema.json#/$defs/Tone`."""
     name: Text | None = None
 
+    @property
+    def bare_label(self) -> str:
+        return self.label.strip().removesuffix(":")
+
+    @property
+    def title(self) -> str:
+        return self.name or f"{self.bare_label} in {self.prompt_file}"
+
 
 def contract_name(written: Any) -> str:
     """Raises `Invalid` for a malformed entry."""
-    contract = validate(Contract, written)
-    return contract.name or f"{contract.label.strip().removesuffix(':')} in {contract.prompt_file}"
+    return validate(Contract, written).title
 
 
 def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
@@ -44,7 +51,7 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
     reference = _TYPE.fullmatch(contract.type.strip())
     if reference is None or (reference["kind"].startswith("py") and not reference["name"]):
         raise Invalid(f"`{contract.type}` names no type", "write `schema.py:Name` or `schema.json:Name`", ("type",))
-    label = contract.label.strip().removesuffix(":")
+    label = contract.bare_label
     prompt_path, type_path = beside(suite_path, contract.prompt_file), beside(suite_path, reference["file"])
     with under("prompt_file"):
         prompt = read_text(tree, prompt_path)
@@ -52,9 +59,8 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
         source = read_text(tree, type_path)
 
     def result(passed: bool, message: str, path: str, line: int) -> ContractResult:
-        name = contract_name(written)
         return ContractResult(
-            suite=suite_path, name=name, passed=passed, message=encodable(message), path=path, line=line
+            suite=suite_path, name=contract.title, passed=passed, message=encodable(message), path=path, line=line
         )
 
     try:
