@@ -2,7 +2,7 @@
 
 import sys
 
-from promptci.cli.action.container import start
+from promptci.cli.container import start
 
 if __name__ == "__main__":
     start(sys.argv[1:])

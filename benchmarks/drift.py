@@ -19,7 +19,7 @@ from benchmarks.verdicts import (
     harmless,
     one_case_drops,
 )
-from promptci.evaluation.drift.trials import Ask, Recording, ThenAndNow, Watching, baseline_depth, shuffled
+from promptci.drift.trials import Ask, Recording, ThenAndNow, Watching, baseline_depth, shuffled
 from promptci.evaluation.sampling import Look, broad_drop, sample_until_decided
 from promptci.evaluation.statistics import proof_needed
 

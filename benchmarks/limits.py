@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from promptci.parsing import limits
+from promptci.support import limits
 
 MEMORY_CAP = 1 << 30
 HEAD = "model: ollama/m\nprompt: '{{ q }}'\nassert: [is_json]\n"

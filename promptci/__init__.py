@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from promptci.cli.api import compare, run
-    from promptci.errors import UsageError
-    from promptci.record import Record
+    from promptci.app.api import compare, run
+    from promptci.core.record import Record
+    from promptci.support.problems import UsageError
 
 __all__ = ["Record", "UsageError", "compare", "run"]
 
-_HOMES = {"compare": "cli.api", "run": "cli.api", "UsageError": "errors", "Record": "record"}
+_HOMES = {"compare": "app.api", "run": "app.api", "UsageError": "support.problems", "Record": "core.record"}
 
 
 def __getattr__(name: str) -> Any:

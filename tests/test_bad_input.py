@@ -4,18 +4,18 @@ import json
 
 import pytest
 
-from promptci.checks.judging.reply import read_verdict
-from promptci.cli.action.inputs import read_inputs
-from promptci.errors import UsageError
+from promptci.action.inputs import read_inputs
+from promptci.checks.judging.reply import read_ruling
+from promptci.core.record import read_record
 from promptci.github.context import read_context
-from promptci.parsing.json_reader import read_json
-from promptci.parsing.yaml_reader import Document
-from promptci.record import read_record
 from promptci.reports.html import html_report
 from promptci.reports.junit import junit_report
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
 from promptci.suites.tables import Table
+from promptci.support.json_reader import read_json
+from promptci.support.problems import UsageError
+from promptci.support.yaml_reader import Document
 from tests.repo import PROJECT
 
 NAMES = [f"k{number}" for number in range(50_000)] + ["last", "last"]
@@ -34,7 +34,7 @@ def test_very_many_merge_keys():
 
 @pytest.mark.parametrize("reply", ["{}x", "Score: {}x", "Score: {0}/{0}"])
 def test_a_judge_that_is_stuck_on_a_digit_gives_no_verdict(reply):
-    assert read_verdict(reply.format("1" * 100_000), scored=True) is None
+    assert read_ruling(reply.format("1" * 100_000), scored=True) is None
 
 
 def test_a_pattern_that_repeats_its_stars(tmp_path):

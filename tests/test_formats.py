@@ -9,15 +9,15 @@ import pytest
 from promptci.calls.recording import Line
 from promptci.calls.spending import Entry
 from promptci.checks.stored.ratings import Rating, prompt_version
-from promptci.evaluation.drift.baseline import Baseline
+from promptci.core.record import Record
+from promptci.drift.baseline import Baseline
 from promptci.evaluation.pairing import fingerprint
 from promptci.github.state import Charge, State, read_body
-from promptci.record import Record
 from promptci.suites.config import load_config
 from promptci.suites.project import load_project
 from promptci.suites.suite import Overrides
-from promptci.suites.trees import FolderTree
-from promptci.targets.workspace import Workspace
+from promptci.support.trees import FolderTree
+from promptci.workspace.workspace import Workspace
 from tests.repo import PROJECT
 
 FORMATS = PROJECT / "tests/formats"

@@ -8,8 +8,8 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from promptci.errors import Unanswered
-from promptci.ledger import Amount, Ledger
+from promptci.core.amount import Amount, Ledger
+from promptci.core.errors import Unanswered
 
 T = TypeVar("T")
 

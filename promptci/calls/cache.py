@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from promptci.calls.state import CACHE_FILE, make_state_folder
-from promptci.digest import digest
-from promptci.errors import Invalid, Problem
-from promptci.request import Request
-from promptci.sample import Sample
+from promptci.core.request import Request
+from promptci.core.sample import Sample
+from promptci.support.digest import digest
+from promptci.support.problems import Invalid, Problem
 
 CACHE_VERSION = 1
 SIZE_VARIABLE = "PROMPTCI_CACHE_MB"

@@ -13,14 +13,14 @@ from promptci.calls.cache import Cache, cache_key, size_limit
 from promptci.calls.recording import Recorder, Replay
 from promptci.calls.sender import Sender
 from promptci.calls.spending import SpendLog
-from promptci.errors import Unanswered
+from promptci.core.errors import Unanswered
+from promptci.core.record import Spend
+from promptci.core.request import Model, Request
+from promptci.core.sample import Sample
 from promptci.providers.clients import missing_key
 from promptci.providers.prices import Prices
-from promptci.record import Spend
-from promptci.redaction import Redactor
-from promptci.request import Model, Request
-from promptci.sample import Sample
-from promptci.strings import counted
+from promptci.support.redaction import Redactor
+from promptci.support.strings import counted
 
 _GRACE_SECONDS = 1.0
 """How long a cancelled run waits for answers that it has already paid for."""

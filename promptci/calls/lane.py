@@ -6,7 +6,7 @@ import random
 import time
 from collections import Counter
 
-from promptci.errors import Unanswered
+from promptci.core.errors import Unanswered
 from promptci.providers.failures import LONGEST_WAIT, AttemptFailed
 
 WIDE = 200

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from promptci.errors import Invalid, Place, Problem, UsageError
-from promptci.formats import Damaged, read_lines, replace_file, require_replaceable
-from promptci.request import Request
-from promptci.sample import Sample
+from promptci.core.request import Request
+from promptci.core.sample import Sample
+from promptci.support.formats import Damaged, read_lines, replace_file, require_replaceable
+from promptci.support.problems import Invalid, Place, Problem, UsageError
 
 RECORDING_VERSION = 1
 

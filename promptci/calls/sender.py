@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from promptci.calls.budget import NOTHING, Budget
 from promptci.calls.lane import NARROW, WIDE, Lane
 from promptci.calls.spending import SpendLog
-from promptci.errors import Unanswered
-from promptci.ledger import Amount
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
+from promptci.core.request import Endpoint, Model, Request
+from promptci.core.sample import Sample
 from promptci.providers.failures import AttemptFailed, stop_provider
 from promptci.providers.prices import Prices
 from promptci.providers.transport import Transport
-from promptci.redaction import Redactor
-from promptci.request import Endpoint, Model, Request
-from promptci.sample import Sample
-from promptci.strings import shorten
+from promptci.support.redaction import Redactor
+from promptci.support.strings import shorten
 
 _LONGEST_MESSAGE = 600
 _TIMED_AT_ONCE = 20

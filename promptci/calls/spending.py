@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from promptci.calls.state import SPEND_FILE, make_state_folder
-from promptci.formats import Damaged, read_lines
-from promptci.ledger import Amount, Real, Whole
+from promptci.core.amount import Amount, Real, Whole
+from promptci.support.formats import Damaged, read_lines
 
 SPEND_VERSION = 1
 _SECONDS_BETWEEN_WRITES = 0.5

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from promptci.case import Attempt, SideCall, Target
 from promptci.checks.excerpts import Span
-from promptci.digest import digest
-from promptci.errors import Problem
-from promptci.request import Model
-from promptci.sample import Sample
-from promptci.targets.worker import Function
-from promptci.targets.workspace import Workspace
-from promptci.tree import beside, read_text
-from promptci.values import Strict, under
+from promptci.core.case import Attempt, SideCall, Target
+from promptci.core.request import Model
+from promptci.core.sample import Sample
+from promptci.support.digest import digest
+from promptci.support.problems import Problem
+from promptci.support.tree import beside, read_text
+from promptci.support.values import Strict, under
+from promptci.workspace.worker import Function
+from promptci.workspace.workspace import Workspace
 
 
 class Finding(Struct, frozen=True):

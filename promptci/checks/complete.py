@@ -1,7 +1,7 @@
 """The check that every case has without asking: an answer that is there, and finished."""
 
-from promptci.case import Assertion, Attempt
-from promptci.record import COMPLETE_ANSWER, CheckResult
+from promptci.core.case import Assertion, Attempt
+from promptci.core.record import COMPLETE_ANSWER, CheckResult
 
 _PASSED = CheckResult(COMPLETE_ANSWER, "passed")
 _WHY_EMPTY = {

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from promptci.strings import first_few, shorten
+from promptci.support.strings import first_few, shorten
 
 Span = tuple[int, int]
 """The start and end of a part of a text."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
 
-from promptci.values import Text, as_typed
+from promptci.support.values import Text, as_typed
 
 
 def _not_empty(text: str) -> str:

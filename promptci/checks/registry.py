@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from promptci.case import Assertion, Attempt
 from promptci.checks import families
 from promptci.checks.base import CHECKS, Check, Grade, Setup
 from promptci.checks.excerpts import around, as_json
-from promptci.digest import digest
-from promptci.errors import Invalid, suggest
-from promptci.record import CheckResult
-from promptci.strings import encodable, shorten
-from promptci.values import as_typed, explain
+from promptci.core.case import Assertion, Attempt
+from promptci.core.record import CheckResult
+from promptci.support.digest import digest
+from promptci.support.problems import Invalid, suggest
+from promptci.support.strings import encodable, shorten
+from promptci.support.values import as_typed, explain
 
 _LONGEST_LABEL = 80
 _MOST_USED = ("text", "length", "pattern", "json_shape", "judge")

@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from promptci.checks.excerpts import Span, quoted
-from promptci.errors import Invalid, Unanswered
+from promptci.core.errors import Unanswered
+from promptci.support.problems import Invalid
 
 _SECONDS = 1.0
 _SECONDS_AFTER_A_TIMEOUT = 0.05

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from promptci.cli.options import Options, Outputs, parse_shard
-from promptci.ledger import DEFAULT_BUDGET_TOKENS
+from promptci.app.options import Options, Outputs, parse_shard
+from promptci.core.amount import DEFAULT_BUDGET_TOKENS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

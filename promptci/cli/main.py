@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from promptci.errors import FILE_HINT, Problem, UsageError
+from promptci.support.problems import FILE_HINT, Problem, UsageError
 from promptci.version import VERSION
 
 
@@ -42,7 +42,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (UsageError, OSError) as error:
-            from promptci.cli.output import EXIT_USAGE, show_problems
+            from promptci.app.output import EXIT_USAGE, show_problems
 
             show_problems(error if isinstance(error, UsageError) else UsageError(Problem(str(error), FILE_HINT)))
             code = EXIT_USAGE

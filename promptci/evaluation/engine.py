@@ -9,7 +9,9 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
-from promptci.case import Attempt
+from promptci.core.amount import Amount
+from promptci.core.case import Attempt
+from promptci.core.record import BudgetUse, CaseResult, Estimate, Record
 from promptci.evaluation.grading import LiveSides, Renewed, StoredOnly, grade, take_look
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, models_under_the_clock, sampled_sides, worst_case
@@ -17,8 +19,6 @@ from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
 from promptci.evaluation.sampling import LASTING, Trial, sample_until_decided
 from promptci.evaluation.statistics import proof_needed
-from promptci.ledger import Amount
-from promptci.record import BudgetUse, CaseResult, Estimate, Record
 
 TrialMaker = Callable[[Plan, Pair, Caller], Trial]
 

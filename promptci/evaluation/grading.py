@@ -8,13 +8,13 @@ from contextlib import AsyncExitStack
 from msgspec import Struct
 
 from promptci.calls.caller import Caller
-from promptci.case import Assertion, Attempt, Calls, Case
-from promptci.errors import Unanswered
+from promptci.core.case import Assertion, Attempt, Calls, Case
+from promptci.core.errors import Unanswered
+from promptci.core.record import Answer, CheckResult, Status
+from promptci.core.request import Request
+from promptci.core.sample import Sample, Usage
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.sampling import LASTING, Look
-from promptci.record import Answer, CheckResult, Status
-from promptci.request import Request
-from promptci.sample import Sample, Usage
 
 _NONE_FAILED: frozenset[str] = frozenset()
 _UNASKED = Sample(text="", usage=Usage(), usd=0.0)

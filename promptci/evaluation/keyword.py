@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from promptci.case import Case
-from promptci.errors import Invalid
-from promptci.parsing.limits import MAX_DEPTH
+from promptci.core.case import Case
+from promptci.support.limits import MAX_DEPTH
+from promptci.support.problems import Invalid
 
 Matcher = Callable[[str], bool]
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.case import Assertion, Case
-from promptci.digest import digest
-from promptci.request import Model
+from promptci.core.case import Assertion, Case
+from promptci.core.request import Model
+from promptci.support.digest import digest
 
 T = TypeVar("T")
 Test = list[Case]

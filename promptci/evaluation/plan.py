@@ -7,13 +7,13 @@ from itertools import chain, zip_longest
 from msgspec import Struct
 
 from promptci.calls.caller import Caller
-from promptci.case import Case
-from promptci.errors import KEY_HINT, Place, Problem, UsageError
+from promptci.core.amount import Amount
+from promptci.core.case import Case
+from promptci.core.record import ContractResult, Estimate, Mode, Revision, Shard
+from promptci.core.request import Model
 from promptci.evaluation.pairing import Pair
-from promptci.ledger import Amount
 from promptci.providers.prices import Prices
-from promptci.record import ContractResult, Estimate, Mode, Revision, Shard
-from promptci.request import Model
+from promptci.support.problems import KEY_HINT, Place, Problem, UsageError
 
 _BYTES_PER_TOKEN = 4
 _TYPICAL_ANSWER_TOKENS = 200

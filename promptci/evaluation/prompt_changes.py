@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import zip_longest
 from statistics import fmean
 
-from promptci.case import Source
+from promptci.core.case import Source
+from promptci.core.record import CaseResult, PromptChange, SideResult
 from promptci.evaluation.pairing import Pair
-from promptci.record import CaseResult, PromptChange, SideResult
 from promptci.targets.prompt_function import as_template
 
 MOST_CHANGES = 200

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from promptci.case import Case
-from promptci.errors import Unanswered
+from promptci.core.case import Case
+from promptci.core.errors import Unanswered
+from promptci.core.record import ON_BASE, CaseResult, Change, Evidence, SideResult, Status
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.sampling import Look, Trial
 from promptci.evaluation.statistics import Finding
-from promptci.record import ON_BASE, CaseResult, Change, Evidence, SideResult, Status
 
 _LONGEST_QUESTION = 2000
 _LONGEST_VAR = 500

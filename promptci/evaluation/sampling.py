@@ -9,8 +9,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from promptci.digest import digest
-from promptci.errors import Unanswered
+from promptci.core.errors import Unanswered
+from promptci.core.record import COMPLETE_ANSWER, Answer, BroadDrop, CaseResult
+from promptci.core.sample import Exchange
 from promptci.evaluation.statistics import (
     BROAD_DROP_CHANCE,
     SHORT_PROOF,
@@ -20,8 +21,7 @@ from promptci.evaluation.statistics import (
     decide_exactly,
     sign_test,
 )
-from promptci.record import COMPLETE_ANSWER, Answer, BroadDrop, CaseResult
-from promptci.sample import Exchange
+from promptci.support.digest import digest
 
 AT_ONCE = 1000
 """Cases under way. Rate control, not this, sets how many calls are in flight."""

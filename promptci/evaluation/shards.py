@@ -7,16 +7,16 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from promptci.digest import digest
-from promptci.errors import Invalid
+from promptci.core.amount import Amount
+from promptci.core.record import BudgetUse, Objection, PromptChange, Record, Shard, Spend
+from promptci.core.sample import total_usd
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan, sampled_sides, worst_case
 from promptci.evaluation.prompt_changes import widest_first
 from promptci.evaluation.statistics import most_samples, proof_needed
-from promptci.ledger import Amount
 from promptci.providers.prices import Prices
-from promptci.record import BudgetUse, Objection, PromptChange, Record, Shard, Spend
-from promptci.sample import total_usd
+from promptci.support.digest import digest
+from promptci.support.problems import Invalid
 
 
 def share_of(limit: Amount, count: int) -> Amount:

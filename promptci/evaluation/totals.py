@@ -5,9 +5,9 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from promptci.core.record import CaseResult, SideResult
+from promptci.core.sample import Sample
 from promptci.evaluation.statistics import Shift, paired_shift
-from promptci.record import CaseResult, SideResult
-from promptci.sample import Sample
 
 Measure = Callable[[Sample], float | None]
 

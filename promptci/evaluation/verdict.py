@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Record, Verdict
 from promptci.evaluation.sampling import broad_drop
 from promptci.evaluation.totals import totals
-from promptci.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Record, Verdict
 
 
 def conclude(record: Record, max_cost_increase: float | None = None) -> Record:

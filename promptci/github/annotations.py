@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from promptci.errors import Place, Problem
+from promptci.core.record import Record
 from promptci.github.workflow import Annotation
-from promptci.record import Record
 from promptci.reports.cases import failure_text
 from promptci.reports.headline import headline
 from promptci.reports.prompts import changed_line
 from promptci.reports.text import visible
-from promptci.strings import counted, shorten
+from promptci.support.problems import Place, Problem
+from promptci.support.strings import counted, shorten
 
 _SHOWN_PER_LEVEL = 10
 _LONGEST_MESSAGE = 4000

@@ -5,21 +5,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from promptci.errors import Invalid
-from promptci.git import git
-from promptci.github.checkout import Checkout, CommitGone
+from promptci.core.record import Revision
+from promptci.github.clone import Clone, CommitGone
 from promptci.github.context import Context, PullRequest
-from promptci.record import Revision
+from promptci.support.git import git
+from promptci.support.problems import Invalid
 
 
-class Sides(Struct, frozen=True):
+class Commits(Struct, frozen=True):
     base: Revision
     head: Revision
     git_folder: Path
     """Where git can read the base."""
 
 
-def find_sides(context: Context, checkout: Checkout) -> Sides | None:
+def find_commits(context: Context, checkout: Clone) -> Commits | None:
     """None if there is no base: a new branch, a commit lost to a force push, or the default branch itself."""
     payload = context.payload
     if pull := context.pull:
@@ -37,14 +37,14 @@ def find_sides(context: Context, checkout: Checkout) -> Sides | None:
     if base.commit is None or not base.commit.strip("0") or base.commit == checkout.head:
         return None
     try:
-        return Sides(base, head, checkout.folder_with(base.commit))
+        return Commits(base, head, checkout.folder_with(base.commit))
     except CommitGone:
         if context.event_name == "push":
             return None
         raise
 
 
-def _pull_base(pull: PullRequest, context: Context, checkout: Checkout) -> str:
+def _pull_base(pull: PullRequest, context: Context, checkout: Clone) -> str:
     """The payload's `base.sha` will not do: it can be older than the test merge."""
     if checkout.head != pull.head.sha and len(checkout.parents) == 2:
         if checkout.parents[1] == pull.head.sha:
@@ -63,7 +63,7 @@ def _pull_base(pull: PullRequest, context: Context, checkout: Checkout) -> str:
     return base
 
 
-def adds_promptci(context: Context, checkout: Checkout, sides: Sides) -> bool:
+def adds_promptci(context: Context, checkout: Clone, sides: Commits) -> bool:
     """Whether the running workflow uses the action at HEAD and did not on base."""
     names = "|".join(re.sub(r"[^\w/-]", ".", name) for name in ("promptci", context.action_repository) if name)
     search = ("grep", "-l", "-i", "-E", f"^[^#]*(uses:[^#]*({names})|promptci github)")

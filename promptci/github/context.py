@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from promptci.errors import Invalid
 from promptci.github.client import User
+from promptci.support.problems import Invalid
 
 _DEPENDABOT = "dependabot[bot]"
 

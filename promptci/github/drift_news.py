@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from promptci.evaluation.drift.check import alarm_id
+from promptci.core.record import Record
+from promptci.drift.check import alarm_id
 from promptci.github.context import Context
 from promptci.github.drift_store import fetch_command
-from promptci.record import Record
 from promptci.reports.blocks import Links
 from promptci.reports.markdown import markdown_report
-from promptci.strings import counted
+from promptci.support.strings import counted
 
 LOST = alarm_id("lost baseline")
 _MOST_CASE_ALARMS = 300

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from promptci.errors import Invalid
-from promptci.evaluation.drift.baseline import BASELINE_FILE
-from promptci.git import GitError, git
-from promptci.github.checkout import git_credentials
+from promptci.drift.baseline import BASELINE_FILE
+from promptci.github.clone import git_credentials
 from promptci.github.context import Context
+from promptci.support.git import GitError, git
+from promptci.support.problems import Invalid
 
 _FILE = "baseline.json"
 _PUSH_ATTEMPTS = 3

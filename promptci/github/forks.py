@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from promptci.errors import Invalid
+from promptci.core.record import Record, Revision, Spend, read_record
 from promptci.github.client import GitHub
 from promptci.github.context import PullRequest, WorkflowRun
-from promptci.record import Record, Revision, Spend, read_record
+from promptci.support.problems import Invalid
 
 MAX_RECORD_BYTES = 32 << 20
 _NOTICE = "This report was made by the fork's own workflow run, without keys. Its author controls what it says."

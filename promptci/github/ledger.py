@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from promptci.errors import Invalid, Unanswered
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
 from promptci.github.client import GitHubError
 from promptci.github.comment import PullComment
 from promptci.github.state import Charge, State
-from promptci.ledger import Amount
+from promptci.support.problems import Invalid
 
 _SECONDS_TO_SETTLE = 1.5
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from promptci.formats import replace_file
-from promptci.ledger import Amount
+from promptci.core.amount import Amount
+from promptci.support.formats import replace_file
 
 
 class ShareLedger:

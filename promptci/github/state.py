@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from promptci.errors import Invalid
-from promptci.formats import refuse_newer
-from promptci.ledger import Whole
+from promptci.core.amount import Whole
+from promptci.support.formats import refuse_newer
+from promptci.support.problems import Invalid
 
 STATE_VERSION = 1
 LONGEST_STATE_LINE = 4000

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from promptci.errors import Place
+from promptci.support.problems import Place
 
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from promptci.digest import digest_bytes
-from promptci.errors import Invalid
-from promptci.ledger import MAX_AMOUNT
-from promptci.request import Api, Model, Request
+from promptci.core.amount import MAX_AMOUNT
+from promptci.core.request import Api, Model, Request
+from promptci.support.digest import digest_bytes
+from promptci.support.problems import Invalid
 
 Body = dict[str, Any]
 

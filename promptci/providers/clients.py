@@ -5,9 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from promptci.collector import collector_paused
-from promptci.errors import Unanswered
-from promptci.request import VARIABLE_IN_HEADER, Endpoint
+from promptci.core.errors import Unanswered
+from promptci.core.request import VARIABLE_IN_HEADER, Endpoint
+from promptci.support.collector import collector_paused
 
 _AZURE_TOKEN = "AZURE_OPENAI_AD_TOKEN"
 _FEDERATION = ("ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from promptci.errors import Invalid
-from promptci.request import Endpoint, Model
+from promptci.core.request import Endpoint, Model
+from promptci.support.problems import Invalid
 
 
 def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from promptci.errors import Cause
-from promptci.request import Endpoint, Request
+from promptci.core.errors import Cause
+from promptci.core.request import Endpoint, Request
 
 LONGEST_WAIT = 60.0
 """The longest `Retry-After` that is waited for, in seconds."""

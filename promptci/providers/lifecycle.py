@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from promptci.request import Model
+from promptci.core.request import Model
 
 TABLE_DATE = date(2027, 1, 2)
 NOTICE_DAYS = 60

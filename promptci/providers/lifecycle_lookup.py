@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from promptci.core.request import Model
 from promptci.providers.clients import missing_key, open_client
 from promptci.providers.lifecycle import Lifecycle, listed
-from promptci.request import Model
 
 _TIMEOUT = 10.0
 

@@ -10,10 +10,10 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from promptci.digest import digest
-from promptci.ledger import Amount
-from promptci.request import Model, Request
-from promptci.sample import Sample, Usage
+from promptci.core.amount import Amount
+from promptci.core.request import Model, Request
+from promptci.core.sample import Sample, Usage
+from promptci.support.digest import digest
 
 _US_ONLY_UPLIFT = 1.1
 _STANDARD = (None, "default", "standard", "standard_only")

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from promptci.ledger import MAX_AMOUNT
-from promptci.request import Request, ToolCall
-from promptci.sample import Finish, Sample, Usage
+from promptci.core.amount import MAX_AMOUNT
+from promptci.core.request import Request, ToolCall
+from promptci.core.sample import Finish, Sample, Usage
 
 Reply = dict[str, Any]
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from promptci.request import Model, Prompt
+from promptci.core.request import Model, Prompt
 
 _SAMPLING = ("temperature", "top_p", "top_k")
 _ANTHROPIC_ONLY = ("top_k", "thinking", "output_config", "stop_sequences", "cache_control", "inference_geo", "speed")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from promptci.errors import Invalid
+from promptci.core.request import Image, Message, Model, Prompt, Request, Tool
 from promptci.providers.bounds import make_request
 from promptci.providers.schemas import for_anthropic, for_openai
 from promptci.providers.settings import unsupported_settings
-from promptci.request import Image, Message, Model, Prompt, Request, Tool
+from promptci.support.problems import Invalid
 
 Body = dict[str, Any]
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from promptci.errors import Unanswered
+from promptci.core.errors import Unanswered
+from promptci.core.request import Api, Endpoint, Request
+from promptci.core.sample import Sample
 from promptci.providers.bounds import encode_body
 from promptci.providers.clients import open_client
 from promptci.providers.failures import AttemptFailed, status_failure, stop_provider
 from promptci.providers.replies import UnreadableReply, read_reply
-from promptci.request import Api, Endpoint, Request
-from promptci.sample import Sample
 
 _PATHS = {
     "messages": "/v1/messages",

@@ -5,13 +5,13 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 
-from promptci.record import Answer, CaseResult, CheckResult, Record, SideResult
+from promptci.core.record import Answer, CaseResult, CheckResult, Record, SideResult
+from promptci.core.sample import Sample
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import answer_diff, excerpt_snippet, snippet_lines
 from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
-from promptci.sample import Sample
-from promptci.strings import counted, first_few, shorten
+from promptci.support.strings import counted, first_few, shorten
 
 _MOST_CHECKS = 6
 _MOST_VARS = 3

@@ -8,7 +8,7 @@ from itertools import islice
 
 from promptci.reports.blocks import Sign, Snippet
 from promptci.reports.text import visible
-from promptci.strings import common_start, shorten
+from promptci.support.strings import common_start, shorten
 
 Part = tuple[Sign, str]
 Hunk = tuple[list[str], list[str], list[str]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from promptci.record import Record
+from promptci.core.record import Record
 from promptci.reports.blocks import Tone
 from promptci.reports.overview import Overview
 from promptci.reports.text import signed
-from promptci.strings import counted
+from promptci.support.strings import counted
 
 _CAUSES = {
     "budget": "budget spent",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 import msgspec
 
-from promptci.record import CaseResult, Record
+from promptci.core.record import CaseResult, Record
 from promptci.reports.blocks import Snippet
 from promptci.reports.cases import notes_on, telling_answers
 from promptci.reports.headline import headline_of, tone_of

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from junit_xml import TestCase, TestSuite, to_xml_report_string
 
-from promptci.record import CaseResult, Record
+from promptci.core.record import CaseResult, Record
 from promptci.reports.cases import failure_text
 from promptci.reports.overview import kind_of
 from promptci.reports.text import one_line, visible

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from urllib.parse import quote
 
-from promptci.errors import Problem
-from promptci.record import Record
+from promptci.core.record import Record
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Row, Section, Snippet, Span
 from promptci.reports.diffs import snippet_lines
 from promptci.reports.headline import headline_of, tone_of
@@ -14,7 +13,8 @@ from promptci.reports.outline import Outline
 from promptci.reports.overview import Overview
 from promptci.reports.problems import problem_blocks
 from promptci.reports.text import backticks_for, one_line, quoted, split_code
-from promptci.strings import counted, shorten
+from promptci.support.problems import Problem
+from promptci.support.strings import counted, shorten
 
 COMMENT_LIMIT = 60_000
 

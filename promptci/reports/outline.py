@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from promptci.record import CaseResult, ContractResult
+from promptci.core.record import CaseResult, ContractResult
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
 from promptci.reports.cases import details, reproduce, same_failures, title
 from promptci.reports.overview import KINDS, Kind, Overview
@@ -14,7 +14,7 @@ from promptci.reports.prompts import edit_blocks, model_changes, same_edits
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
 from promptci.reports.text import quoted
-from promptci.strings import counted, first_few
+from promptci.support.strings import counted, first_few
 
 _OPEN_FAILURES = 5
 _NAMED = 5

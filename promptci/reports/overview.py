@@ -4,10 +4,10 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from promptci.core.record import CaseResult, Record
 from promptci.evaluation.totals import Totals, totals
-from promptci.record import CaseResult, Record
 from promptci.reports.blocks import Tone
-from promptci.strings import shorten
+from promptci.support.strings import shorten
 
 Kind = Literal[
     "regressed",

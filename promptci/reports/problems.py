@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Iterator
 
-from promptci.errors import Place, Problem
 from promptci.reports.blocks import Block, FileLine, Snippet, line, message
 from promptci.reports.text import visible
-from promptci.strings import shorten
+from promptci.support.problems import Place, Problem
+from promptci.support.strings import shorten
 
 _COMMENT_WIDTH = 54
 """With its line number, a line of this length is not wrapped away from its caret."""

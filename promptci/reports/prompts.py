@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from promptci.record import PromptChange
+from promptci.core.record import PromptChange
 from promptci.reports.blocks import Block, FileLine, Name, Snippet, line
 from promptci.reports.diffs import changed_words, line_diff
 from promptci.reports.text import quoted, signed
-from promptci.strings import counted
+from promptci.support.strings import counted
 
 
 def model_changes(changes: Sequence[PromptChange]) -> list[str]:

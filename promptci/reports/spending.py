@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from promptci.ledger import Amount
-from promptci.record import BudgetUse, Record
+from promptci.core.amount import Amount
+from promptci.core.record import BudgetUse, Record
 from promptci.reports.text import amount, dollars
-from promptci.strings import counted
+from promptci.support.strings import counted
 
 
 def spend_facts(record: Record) -> Iterator[str]:

@@ -8,14 +8,14 @@ from statistics import fmean
 from msgspec import Struct
 from msgspec.structs import replace
 
+from promptci.core.record import CaseResult, Revision, SideResult
+from promptci.core.sample import Sample
 from promptci.evaluation.statistics import Shift
 from promptci.evaluation.totals import Measure, compared_sides, mean_of, shift_in, tokens, totals, usd
-from promptci.record import CaseResult, Revision, SideResult
 from promptci.reports.blocks import Section, table
 from promptci.reports.overview import Overview, kind_of, side_names
 from promptci.reports.text import dollars, quoted, seconds, signed
-from promptci.sample import Sample
-from promptci.strings import shorten
+from promptci.support.strings import shorten
 
 _MOST_OPEN_ROWS = 6
 

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from promptci.errors import Problem
-from promptci.record import Record
+from promptci.core.record import Record
 from promptci.reports.blocks import Block, FileLine, Line, Name, Row, Section, Snippet, Span, Tone
 from promptci.reports.diffs import snippet_lines
 from promptci.reports.headline import headline_of, tone_of
@@ -14,7 +13,8 @@ from promptci.reports.outline import Outline
 from promptci.reports.overview import Overview
 from promptci.reports.problems import display_width, source_lines
 from promptci.reports.text import for_log, one_line, seconds, split_code
-from promptci.strings import counted
+from promptci.support.problems import Problem
+from promptci.support.strings import counted
 
 _STYLES = {"bad": "31", "good": "32", "warning": "33", "quiet": "2", "plain": "", "-": "31", "+": "32", " ": ""}
 _MARKS: dict[Tone, str] = {"bad": "✗", "good": "✓", "warning": "!", "plain": "•"}

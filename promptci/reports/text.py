@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from promptci.ledger import Amount
-from promptci.strings import counted, shorten
+from promptci.core.amount import Amount
+from promptci.support.strings import counted, shorten
 
 # Controls, direction overrides, invisible spaces, and all that XML or UTF-8 cannot hold.
 _UNSEEN = re.compile(

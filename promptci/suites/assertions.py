@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
-from promptci.case import Assertion
 from promptci.checks.base import Setup, Subject
 from promptci.checks.registry import make_assertion, parse_check
-from promptci.suites.templates import Templates, Variables
+from promptci.core.case import Assertion
+from promptci.suites.rendering import Variables
+from promptci.suites.templates import Templates
 
 Prepared = tuple[Assertion, bool]
 """The assertion, and whether it expects something other than a finished text."""

@@ -5,12 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from promptci.case import Assertion, Case, Source
 from promptci.checks.base import Subject
 from promptci.checks.complete import COMPLETE
-from promptci.errors import Invalid, KeyPath
-from promptci.parsing.yaml_reader import Document
-from promptci.request import Model
+from promptci.core.case import Assertion, Case, Source
+from promptci.core.request import Model
 from promptci.suites.assertions import Assertions
 from promptci.suites.files import Files
 from promptci.suites.findings import Findings
@@ -19,7 +17,9 @@ from promptci.suites.rows import Row
 from promptci.suites.schema import SuiteFile, TestEntry
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates, holds_template
-from promptci.values import explain, under
+from promptci.support.problems import Invalid, KeyPath
+from promptci.support.values import explain, under
+from promptci.support.yaml_reader import Document
 
 _NOT_IN_A_RECIPE = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))
 _NO_REASON = frozenset(("", "false", "no", "n", "off", "0", "none", "null", "n/a", "-"))

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from msgspec import Struct
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError
 
-from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
-from promptci.ledger import MAX_AMOUNT
-from promptci.parsing.yaml_reader import Document
+from promptci.core.amount import MAX_AMOUNT
+from promptci.core.request import Endpoint
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
-from promptci.request import Endpoint
 from promptci.suites.providers import PriceEntry, ProviderEntry, make_endpoint
-from promptci.tree import Tree, read_text
-from promptci.values import Section, Strict, Text, explain
+from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.support.tree import Tree, read_text
+from promptci.support.values import Section, Strict, Text, explain
+from promptci.support.yaml_reader import Document
 
 CONFIG_PATH = "promptci.yaml"
 _MISNAMED = "promptci.yml"

@@ -7,13 +7,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.errors import Invalid
-from promptci.parsing.json_reader import read_json
-from promptci.request import Image, Message, ToolCall
+from promptci.core.request import Image, Message, ToolCall
 from promptci.suites.files import Files
+from promptci.suites.rendering import Render, Variables
 from promptci.suites.schema import ROLES, MessageEntry
-from promptci.suites.templates import Render, Templates, Variables
-from promptci.values import typed, under, validate
+from promptci.suites.templates import Templates
+from promptci.support.json_reader import read_json
+from promptci.support.problems import Invalid
+from promptci.support.values import typed, under, validate
 
 
 class _Turn(Struct, frozen=True):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from promptci.errors import Invalid
 from promptci.suites.config import CONFIG_PATH
-from promptci.tree import Tree
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree
 
 _ALWAYS = (".promptci.yaml", ".promptci.yml")
 # Found by pattern, so that a suite that does not parse is still found, and other YAML is never parsed.

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from promptci.digest import digest_bytes
-from promptci.errors import Invalid
-from promptci.parsing.json_reader import read_json
-from promptci.parsing.limits import MAX_IMAGE_BYTES
-from promptci.parsing.yaml_reader import Document
-from promptci.request import Image
-from promptci.tree import Tree, beside, decode_text
+from promptci.core.request import Image
+from promptci.support.digest import digest_bytes
+from promptci.support.json_reader import read_json
+from promptci.support.limits import MAX_IMAGE_BYTES
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree, beside, decode_text
+from promptci.support.yaml_reader import Document
 
 _IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)
 

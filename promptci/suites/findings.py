@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
-from promptci.parsing.yaml_reader import Document
+from promptci.suites.rendering import TooLong
 from promptci.suites.rows import Row
-from promptci.suites.templates import TooLong
+from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.support.yaml_reader import Document
 
 _MOST_PROBLEMS = 50
 _MOST_REPEATS = 1000

@@ -13,11 +13,11 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
-from promptci.errors import Invalid, Place, Problem, UsageError, suggest
-from promptci.parsing.json_reader import read_json
-from promptci.parsing.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
-from promptci.suites.templates import Render, TooLong, Variables, show
-from promptci.tree import beside
+from promptci.suites.rendering import Render, TooLong, Variables, show
+from promptci.support.json_reader import read_json
+from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
+from promptci.support.problems import Invalid, Place, Problem, UsageError, suggest
+from promptci.support.tree import beside
 
 _MOST_BITS = 16_384
 

@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from promptci.git import git
-from promptci.tree import Tree
+from promptci.support.git import git
+from promptci.support.tree import Tree
 
 
 def find_moves(base: Tree, gone: Collection[str], head: Tree, new: Collection[str]) -> dict[str, str]:

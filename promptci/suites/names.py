@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from promptci.digest import digest
+from promptci.support.digest import digest
 
 _WORD = re.compile(r"\w+")
 _ASKED = ("vars", "var_files", "prompt", "prompt_file", "messages", "images")

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from promptci.case import Case
-from promptci.collector import collector_paused
-from promptci.errors import Invalid, Place, Problem, UsageError
+from promptci.core.case import Case
 from promptci.suites.config import Config
 from promptci.suites.suite import Overrides, Suite, read_suite
-from promptci.targets.workspace import Workspace
+from promptci.support.collector import collector_paused
+from promptci.support.problems import Invalid, Place, Problem, UsageError
+from promptci.workspace.workspace import Workspace
 
 
 class Project(Struct, frozen=True):

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 from pydantic import Field, NonNegativeInt
 
-from promptci.errors import Invalid
-from promptci.ledger import MAX_AMOUNT
+from promptci.core.amount import MAX_AMOUNT
+from promptci.core.request import VARIABLE_IN_HEADER, Api, Client, Endpoint
 from promptci.providers.prices import Rates
-from promptci.request import VARIABLE_IN_HEADER, Api, Client, Endpoint
-from promptci.values import Strict, Text
+from promptci.support.problems import Invalid
+from promptci.support.values import Strict, Text
 
 Kind = Literal["compatible", "azure", "bedrock", "vertex"]
 Price = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]

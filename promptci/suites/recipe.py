@@ -8,19 +8,20 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.case import Source
-from promptci.errors import Invalid, KeyPath, suggest
+from promptci.core.case import Source
+from promptci.core.request import Model, Tool
 from promptci.providers.endpoints import resolve_model
-from promptci.request import Model, Tool
 from promptci.suites.config import Config
 from promptci.suites.conversation import Conversation
 from promptci.suites.files import Files
+from promptci.suites.rendering import Render
 from promptci.suites.schema import Settings, ToolEntry
-from promptci.suites.templates import Render, Templates
+from promptci.suites.templates import Templates
+from promptci.support.problems import Invalid, KeyPath, suggest
+from promptci.support.values import typed, under, validate
 from promptci.targets.command import Program, find_program
-from promptci.targets.worker import Function
-from promptci.targets.workspace import Workspace
-from promptci.values import typed, under, validate
+from promptci.workspace.worker import Function
+from promptci.workspace.workspace import Workspace
 
 Changes = dict[str, Any]
 Locate = Callable[[KeyPath], tuple[str, int]]

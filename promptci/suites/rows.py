@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptci.errors import Invalid, KeyPath, Place, Problem, UsageError
-from promptci.parsing.json_reader import read_json
-from promptci.parsing.limits import MAX_CELLS
 from promptci.suites.files import Files
 from promptci.suites.tables import Table
-from promptci.values import as_typed
+from promptci.support.json_reader import read_json
+from promptci.support.limits import MAX_CELLS
+from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.support.values import as_typed
 
 _FILLED_LINE = re.compile(r"^[^\S\n]*\S.*", re.MULTILINE)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
 
-from promptci.values import JsonObject, Section, Strict, Text, typed
+from promptci.support.values import JsonObject, Section, Strict, Text, typed
 
 ROLES = ("system", "user", "assistant", "tool")
 

@@ -10,13 +10,10 @@ from typing import Any
 from msgspec import Struct
 from pydantic import ValidationError
 
-from promptci.case import Case
 from promptci.checks.base import Setup
 from promptci.checks.contracts.contract import check_contract, contract_name
-from promptci.errors import Invalid, UsageError
-from promptci.parsing.limits import MAX_CASES
-from promptci.parsing.yaml_reader import Document
-from promptci.record import ContractResult
+from promptci.core.case import Case
+from promptci.core.record import ContractResult
 from promptci.suites.assertions import Assertions
 from promptci.suites.cases import Cases
 from promptci.suites.config import Config
@@ -28,9 +25,12 @@ from promptci.suites.rows import Row, read_dataset
 from promptci.suites.schema import SuiteFile, TestEntry
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates, mentioned_variables
-from promptci.targets.workspace import Workspace
-from promptci.tree import Tree
-from promptci.values import explain
+from promptci.support.limits import MAX_CASES
+from promptci.support.problems import Invalid, UsageError
+from promptci.support.tree import Tree
+from promptci.support.values import explain
+from promptci.support.yaml_reader import Document
+from promptci.workspace.workspace import Workspace
 
 
 class Suite(Struct, frozen=True):

@@ -9,10 +9,10 @@ from itertools import islice
 
 from msgspec import Struct
 
-from promptci.errors import Place, Problem, UsageError
-from promptci.parsing.limits import MAX_CELLS, MAX_FILE_BYTES
-from promptci.strings import counted
-from promptci.values import read_cell
+from promptci.support.limits import MAX_CELLS, MAX_FILE_BYTES
+from promptci.support.problems import Place, Problem, UsageError
+from promptci.support.strings import counted
+from promptci.support.values import read_cell
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)

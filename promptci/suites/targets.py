@@ -4,19 +4,20 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from promptci.case import Source, Target
-from promptci.errors import Invalid
+from promptci.core.case import Source, Target
+from promptci.core.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
 from promptci.providers.settings import unsupported_settings
 from promptci.providers.translate import build_request
-from promptci.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
 from promptci.suites.conversation import Conversation, read_images
 from promptci.suites.files import Files
 from promptci.suites.recipe import Recipe
-from promptci.suites.templates import Templates, Variables
+from promptci.suites.rendering import Variables
+from promptci.suites.templates import Templates
+from promptci.support.problems import Invalid
 from promptci.targets.command import Program
 from promptci.targets.prompt import PromptTarget
 from promptci.targets.prompt_function import build_prompt
-from promptci.targets.worker import Function
+from promptci.workspace.worker import Function
 
 Sources = tuple[Source, ...]
 

@@ -1,33 +1,21 @@
 """A suite's templates. Values are data: they are inserted, never rendered."""
 
-import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from promptci.errors import Invalid, Place, Problem, UsageError
-from promptci.parsing.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
+from promptci.suites.rendering import Render, TooLong, Variables, show
+from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
+from promptci.support.problems import Place, Problem, UsageError
 
 if TYPE_CHECKING:
     from promptci.suites.jinja import Jinja
 
-Variables = Mapping[str, Any]
-Render = Callable[[Variables], str]
 
 _PLACEHOLDER = re.compile(r"\{\{ *([^\W\d](?:[\w-]*\w)?) *\}\}")
 _EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)+)\}\}", re.DOTALL)
 _MENTION = re.compile(r"(?:\{\{-?|\{%-?\s*(?:if|elif|for [\w, ]+? in))\s*([^\W\d]\w*)")
-
-
-def show(value: Any) -> str:
-    """A value as it reaches the prompt: text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-class TooLong(Invalid):
-    def __init__(self) -> None:
-        super().__init__(f"a template gives more than {MAX_RENDERED_CHARACTERS:,} characters", "shorten it or its vars")
 
 
 def mentioned_variables(text: str) -> set[str]:

@@ -8,14 +8,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptci.case import Calls, Source
-from promptci.digest import canonical_json, digest
-from promptci.errors import Invalid
-from promptci.sample import Sample
-from promptci.targets.watch import link_targets, watched_files
-from promptci.targets.workspace import Workspace
-from promptci.tree import Tree, beside
-from promptci.values import as_typed, under
+from promptci.core.case import Calls, Source
+from promptci.core.sample import Sample
+from promptci.support.digest import canonical_json, digest
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree, beside
+from promptci.support.values import as_typed, under
+from promptci.workspace.watch import link_targets, watched_files
+from promptci.workspace.workspace import Workspace
 
 DEFAULT_OUTPUT_CAP = 4096
 

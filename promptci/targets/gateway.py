@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from promptci.errors import Unanswered
-from promptci.request import Api
+from promptci.core.errors import Unanswered
+from promptci.core.request import Api
 from promptci.targets.meter import Meter
 from promptci.targets.streams import event_stream
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from promptci.case import REPEAT, Calls
-from promptci.digest import digest
-from promptci.errors import Invalid, Unanswered
+from promptci.core.case import REPEAT, Calls
+from promptci.core.errors import Unanswered
+from promptci.core.request import Api, Model, Request
+from promptci.core.sample import Exchange, Sample, Usage, total_usd
 from promptci.providers.bounds import capped, make_request
 from promptci.providers.lifecycle import listed
-from promptci.request import Api, Model, Request
-from promptci.sample import Exchange, Sample, Usage, total_usd
+from promptci.support.digest import digest
+from promptci.support.problems import Invalid
 from promptci.targets.transcript import transcript
-from promptci.targets.workspace import Workspace
+from promptci.workspace.workspace import Workspace
 
 Headers = tuple[tuple[str, str], ...]
 

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from promptci.case import Calls
-from promptci.request import Prompt, Request
-from promptci.sample import Sample
+from promptci.core.case import Calls
+from promptci.core.request import Prompt, Request
+from promptci.core.sample import Sample
 
 
 class PromptTarget(Struct, frozen=True):

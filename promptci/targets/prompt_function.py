@@ -7,11 +7,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from promptci.case import Source
-from promptci.errors import Invalid, Unanswered
-from promptci.request import Image, Message, ToolCall
-from promptci.targets.worker import CodeRaised, Function
-from promptci.values import as_typed
+from promptci.core.case import Source
+from promptci.core.errors import Unanswered
+from promptci.core.request import Image, Message, ToolCall
+from promptci.support.problems import Invalid
+from promptci.support.values import as_typed
+from promptci.workspace.worker import CodeRaised, Function
 
 _SHAPES = "return text, a list of messages with `role` and `content`, or a dict with `system` and `messages`"
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,(.+)", re.DOTALL)

@@ -8,11 +8,12 @@ from typing import Any
 
 import msgspec
 
-from promptci.errors import Invalid, Unanswered
-from promptci.sample import Sample
+from promptci.core.errors import Unanswered
+from promptci.core.sample import Sample
+from promptci.support.problems import Invalid
 from promptci.targets.gateway import gateway
 from promptci.targets.meter import Meter
-from promptci.targets.processes import (
+from promptci.workspace.processes import (
     ERROR_TAIL_BYTES,
     INSTALL_HINT,
     MAX_OUTPUT_BYTES,
@@ -21,7 +22,7 @@ from promptci.targets.processes import (
     kill_tree,
     with_errors,
 )
-from promptci.targets.workspace import Workspace
+from promptci.workspace.workspace import Workspace
 
 _GRACE_SECONDS = 1.0
 _MISSING_IMPORT = re.compile(r"ModuleNotFoundError|MODULE_NOT_FOUND|: (command )?not found|\(LoadError\)")

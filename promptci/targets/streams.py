@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from promptci.request import Api
+from promptci.core.request import Api
 
 Data = dict[str, Any]
 

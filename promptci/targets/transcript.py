@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from promptci.digest import digest
-from promptci.request import Request
+from promptci.core.request import Request
+from promptci.support.digest import digest
 
 _INSTRUCTIONS = ("system", "instructions")
 _TURNS = ("messages", "input")

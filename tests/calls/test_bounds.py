@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.errors import Invalid
+from promptci.core.request import Endpoint, Model
 from promptci.providers.bounds import capped, make_request
-from promptci.request import Endpoint, Model
+from promptci.support.problems import Invalid
 
 ENDPOINT = Endpoint(name="any", client="openai", api="chat")
 GPT, CLAUDE = (Model(name, name, ENDPOINT) for name in ("gpt-6-luna", "claude-haiku-5-5"))

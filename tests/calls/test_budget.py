@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from promptci.calls.budget import Budget
-from promptci.errors import Unanswered
-from promptci.ledger import Amount
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
 from tests.calls.suites import MODELS, reasons, write_suite
 from tests.fakes.provider import Reply, http_error
 

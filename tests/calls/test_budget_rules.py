@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from promptci.calls.budget import Budget
-from promptci.errors import Unanswered
-from promptci.ledger import Amount
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
 from tests.waiting import wait_until
 
 

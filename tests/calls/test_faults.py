@@ -9,9 +9,9 @@ import pytest
 from aiohttp import web
 
 from promptci.calls.lane import Pace
+from promptci.core.request import Endpoint, Model
 from promptci.providers.bounds import make_request
 from promptci.providers.failures import status_failure
-from promptci.request import Endpoint, Model
 from tests.calls.suites import MODELS, reasons, write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
 from tests.waiting import never

@@ -9,10 +9,10 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.redaction import REDACTED, Redactor
-from promptci.request import ToolCall
-from promptci.sample import Sample
-from promptci.secret_names import is_secret
+from promptci.core.request import ToolCall
+from promptci.core.sample import Sample
+from promptci.support.redaction import REDACTED, Redactor
+from promptci.support.secret_names import is_secret
 from tests.calls.suites import write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
 

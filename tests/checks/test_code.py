@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from promptci.checks.families.code import PythonSyntax
 from promptci.checks.python.extraction import extract_code
-from promptci.sample import Sample
+from promptci.core.sample import Sample
 from tests.checks.code_answers import ADD, run
 
 IN_DOCSTRING = 'def add(a, b):\n    """Use:\n    ```python\n    add(1, 2)\n    ```\n    """'

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from promptci.checks.contracts.contract import check_contract
-from promptci.errors import Invalid
-from promptci.suites.trees import FolderTree
+from promptci.support.problems import Invalid
+from promptci.support.trees import FolderTree
 
 LITERAL = 'from typing import Literal\nTone = Literal["calm", "urgent"]\n'
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try
-from promptci.checks.judging.reply import read_verdict
+from promptci.checks.judging.reply import read_ruling
+from promptci.core.request import Prompt
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.translate import build_request
-from promptci.request import Prompt
 from tests.checks.table import SUITE, assert_graded, assert_refused, last_check, write_suite
 from tests.fakes.provider import Reply, http_error
 
@@ -40,7 +40,7 @@ def is_judge(call):
     ],
 )
 def test_a_clear_verdict_is_read(reply, score, reason):
-    verdict = read_verdict(reply, scored=False)
+    verdict = read_ruling(reply, scored=False)
     assert (verdict.score, verdict.reason) == (score, reason)
 
 
@@ -66,7 +66,7 @@ def test_a_clear_verdict_is_read(reply, score, reason):
     ],
 )
 def test_an_unclear_reply_is_no_verdict(reply):
-    assert read_verdict(reply, scored=False) is None
+    assert read_ruling(reply, scored=False) is None
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,14 @@ def test_an_unclear_reply_is_no_verdict(reply):
     ],
 )
 def test_scores_are_read_only_on_a_known_scale(reply, score):
-    verdict = read_verdict(reply, scored=True)
+    verdict = read_ruling(reply, scored=True)
     assert (verdict and verdict.score) == score
 
 
 @given(st.lists(st.sampled_from(["YES", "Yes,", "\n", " ", ".", "Verdict: ", "**", "but", "1"])).map("".join))
 def test_a_reply_that_ends_in_no_never_passes(start):
     for ending in (" NO", "\nVerdict: NO", ". So, no."):
-        verdict = read_verdict(start + ending, scored=False)
+        verdict = read_ruling(start + ending, scored=False)
         assert verdict is None or verdict.score == 0
 
 
@@ -199,7 +199,7 @@ def test_the_examples_can_be_read_and_fit_the_declared_bound(scored):
     messages = first_try(Brief("", "", "", ""), scored, with_examples=True)
     model = resolve_model("ollama/judge", built_in_endpoints({}))
 
-    assert [read_verdict(reply.text, scored).score for reply in messages[1::2]] == [1, 0]
+    assert [read_ruling(reply.text, scored).score for reply in messages[1::2]] == [1, 0]
     assert build_request(model, Prompt(messages=messages, system=SYSTEM)).max_input_tokens <= FRAME_TOKENS
 
 

@@ -31,7 +31,7 @@ def test_every_check_has_an_example_that_parses_and_explains_its_options(name):
 def test_the_pages_new_check_needs_only_its_own_file(repo, provider, tmp_path):
     shutil.copytree(PROJECT / "promptci", tmp_path / "copy/promptci")
     source = re.search(r"```python\n(class MaxExclamations.*?)```", page(), re.DOTALL)[1]
-    imports = "from promptci.checks.base import Finding, Rule\nfrom promptci.sample import Sample\n"
+    imports = "from promptci.checks.base import Finding, Rule\nfrom promptci.core.sample import Sample\n"
     (tmp_path / "copy/promptci/checks/families/tone.py").write_text(imports + source)
     provider.answer = lambda call: "Wow!!"
     write_suite(repo, ["max_exclamations: 1"], model="ollama/small")

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.drift import coin, simulate
 from benchmarks.verdicts import CHECK, PASSED, harmless, one_case_drops
-from promptci.evaluation.drift.baseline import FEWEST_SAMPLES
-from promptci.evaluation.drift.trials import ThenAndNow, Watching
+from promptci.drift.baseline import FEWEST_SAMPLES
+from promptci.drift.trials import ThenAndNow, Watching
 from promptci.evaluation.sampling import sample_until_decided
 from promptci.evaluation.statistics import proof_needed
 

@@ -222,7 +222,7 @@ def test_a_base_that_cannot_be_fetched_is_an_error_not_a_full_run(shop, runner, 
 
 
 def test_a_fetch_outlives_an_outage_and_a_header_left_in_gits_settings(shop, runner, github, tmp_path, monkeypatch):
-    monkeypatch.setattr("promptci.github.checkout.sleep", lambda seconds: None)
+    monkeypatch.setattr("promptci.github.clone.sleep", lambda seconds: None)
     (tmp_path / "gitconfig").write_text(f'[http "{github.url}/"]\nextraheader = Authorization: Basic b2xk\n')
     github.fail("GIT", "", 503, times=2)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from promptci.cli.action.inputs import INPUT_NAMES, Inputs, read_inputs
-from promptci.errors import UsageError
+from promptci.action.inputs import INPUT_NAMES, Inputs, read_inputs
+from promptci.support.problems import UsageError
 from tests.repo import PROJECT, Repo
 
 ACTION = yaml.load((PROJECT / "action.yml").read_text(), yaml.CBaseLoader)

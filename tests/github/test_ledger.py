@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from promptci.errors import Unanswered
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
 from promptci.github.client import GitHub
 from promptci.github.comment import PullComment
 from promptci.github.ledger import PullLedger
 from promptci.github.state import LONGEST_STATE_LINE, Charge, State, read_body, write_body
-from promptci.ledger import Amount
 from tests.fakes.github import BOT, REPOSITORY, TOKEN
 from tests.fakes.provider import Reply
 from tests.github.charges import charged

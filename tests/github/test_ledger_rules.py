@@ -5,12 +5,13 @@ import time
 
 import pytest
 
-from promptci.errors import Invalid, Unanswered
+from promptci.core.amount import Amount
+from promptci.core.errors import Unanswered
 from promptci.github.client import GitHubError
 from promptci.github.ledger import PullLedger
 from promptci.github.share import ShareLedger, most_spent
 from promptci.github.state import Charge, State, marker, merge_states, read_body, write_body
-from promptci.ledger import Amount
+from promptci.support.problems import Invalid
 
 
 class Comment:

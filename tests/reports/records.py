@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from promptci.evaluation.verdict import conclude
-from promptci.ledger import Amount
-from promptci.record import (
+from promptci.core.amount import Amount
+from promptci.core.record import (
     Answer,
     BudgetUse,
     CaseResult,
@@ -19,8 +18,9 @@ from promptci.record import (
     SideResult,
     Spend,
 )
+from promptci.core.sample import Sample, Usage
+from promptci.evaluation.verdict import conclude
 from promptci.reports.blocks import Links
-from promptci.sample import Sample, Usage
 
 SUITE = "evals/support.promptci.yaml"
 MODEL = "claude-haiku-5-5"

@@ -184,7 +184,7 @@ def test_a_record_that_cannot_be_read_is_refused_and_left_alone(repo, content, c
 
 
 def test_the_terminal_report_imports_no_other_format():
-    code = "import sys, promptci.cli.output; print(*sys.modules)"
+    code = "import sys, promptci.app.output; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
 
     assert not {"junit_xml", "jinja2", "rich", "promptci.reports.markdown"} & set(modules)

@@ -7,12 +7,12 @@ from contextlib import redirect_stdout
 import pytest
 from junitparser import JUnitXml
 
-from promptci.errors import Place
+from promptci.core.record import Objection
 from promptci.github.workflow import Annotation, commands_stopped, set_outputs
-from promptci.record import Objection
 from promptci.reports.junit import junit_report
 from promptci.reports.markdown import Links, inline, markdown_report
 from promptci.reports.text import for_log, json_for_log, one_line, quoted, split_code, visible
+from promptci.support.problems import Place
 from tests.reports.records import record, regressed, unrun
 
 

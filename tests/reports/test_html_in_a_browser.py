@@ -3,9 +3,9 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from promptci.record import Answer, CheckResult
+from promptci.core.record import Answer, CheckResult
+from promptci.core.sample import Sample
 from promptci.reports.html import html_report
-from promptci.sample import Sample
 from tests.reports.records import case, hostile, passing, record, regressed
 
 pytestmark = pytest.mark.browser

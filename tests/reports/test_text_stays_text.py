@@ -13,7 +13,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from junitparser import JUnitXml
 
-from promptci.errors import Place, Problem
 from promptci.evaluation.keyword import case_matcher
 from promptci.reports.cases import reproduce
 from promptci.reports.html import html_report
@@ -21,6 +20,7 @@ from promptci.reports.junit import junit_report
 from promptci.reports.markdown import inline, markdown_problems, markdown_report
 from promptci.reports.terminal import problem_report, terminal_report
 from promptci.reports.text import quoted
+from promptci.support.problems import Place, Problem
 from tests.reports.records import LINKS, hostile, record, regressed
 
 PIECES = [

@@ -7,15 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from promptci.ledger import Amount
-from promptci.record import BudgetUse, ContractResult, Estimate, Objection, PromptChange, Revision, Shard, Spend
+from promptci.core.amount import Amount
+from promptci.core.record import BudgetUse, ContractResult, Estimate, Objection, PromptChange, Revision, Shard, Spend
+from promptci.core.sample import Exchange
 from promptci.reports.blocks import Snippet
 from promptci.reports.diffs import answer_diff, excerpt_snippet, line_diff, snippet_lines, word_diff
 from promptci.reports.headline import headline
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
 from promptci.reports.text import dollars
-from promptci.sample import Exchange
 from tests.reports.records import LINKS, case, passing, record, regressed, scenes, side, unrun
 
 SCENES = scenes()

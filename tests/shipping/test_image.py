@@ -114,6 +114,6 @@ def test_the_sandbox_and_scorers_work_in_the_image(repo, provider):
 
 
 def test_the_image_has_bytecode_and_no_compiler(tmp_path):
-    script = "! command -v cc && ! command -v gcc && find /opt/promptci -name 'job.*.pyc' | grep promptci/cli"
+    script = "! command -v cc && ! command -v gcc && find /opt/promptci -name 'options.*.pyc' | grep promptci/app"
 
     assert in_container(tmp_path, tmp_path, {}, "-c", script, flags=["--entrypoint=sh"]).returncode == 0

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from promptci.errors import Invalid
 from promptci.suites.config import load_config
 from promptci.suites.project import load_project
 from promptci.suites.suite import Overrides
-from promptci.suites.trees import CommitTree, FolderTree
-from promptci.targets.workspace import Workspace
+from promptci.support.problems import Invalid
+from promptci.support.trees import CommitTree, FolderTree
+from promptci.workspace.workspace import Workspace
 from tests.suites.author import DEFAULTS, SUITE
 
 WHOLE = DEFAULTS | {"tests": [{"name": "a", "vars": {"q": "hi"}}]}

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks.limits import ONE_TEST, PAST_THE_LIMIT, write_files
-from promptci.parsing import limits
+from promptci.support import limits
 
 LOWERED = {
     "MAX_FILE_BYTES": 2 << 20,
@@ -25,7 +25,7 @@ def _lowered(monkeypatch):
     import promptci.suites.project  # noqa: F401
 
     for module in [
-        module for name, module in sys.modules.items() if name.startswith(("promptci.suites.", "promptci.parsing."))
+        module for name, module in sys.modules.items() if name.startswith(("promptci.suites.", "promptci.support."))
     ]:
         for name in LOWERED.keys() & vars(module):
             monkeypatch.setattr(module, name, LOWERED[name])

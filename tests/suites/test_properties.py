@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from promptci.checks.registry import all_checks
-from promptci.errors import Invalid
 from promptci.suites.config import ConfigFile, load_config
 from promptci.suites.jinja import Jinja
 from promptci.suites.project import load_project
@@ -19,8 +18,9 @@ from promptci.suites.schema import ROLES, MessageEntry, SuiteFile, ToolEntry
 from promptci.suites.schema import TestEntry as Entry
 from promptci.suites.suite import Overrides
 from promptci.suites.templates import Templates
-from promptci.suites.trees import FolderTree
-from promptci.targets.workspace import Workspace
+from promptci.support.problems import Invalid
+from promptci.support.trees import FolderTree
+from promptci.workspace.workspace import Workspace
 from tests.suites.author import DEFAULTS, PNG, SUITE
 from tests.suites.everything import EVERYTHING
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from promptci.targets.checkout import Checkout
+from promptci.workspace.checkout import Checkout
 from tests.targets.apps import assert_regressed, program, sample, write_app, write_suite
 
 # The shape of the import hooks that setuptools and hatchling install.

@@ -11,15 +11,15 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.cli.job import Job
-from promptci.cli.options import Options
+from promptci.app.job import Job
+from promptci.app.options import Options
+from promptci.core.request import Model
 from promptci.providers.bounds import make_request
 from promptci.providers.endpoints import built_in_endpoints
-from promptci.request import Model
 from promptci.targets.gateway import gateway
 from promptci.targets.meter import Meter
 from promptci.targets.transcript import transcript
-from promptci.targets.workspace import Workspace
+from promptci.workspace.workspace import Workspace
 from tests.fakes.provider import Reply
 
 TURNS = [{"role": "user", "content": "Hello"}]

@@ -4,10 +4,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from promptci.errors import Invalid, Unanswered
-from promptci.suites.trees import CommitTree, FolderTree
-from promptci.targets.worker import CodeRaised
-from promptci.targets.workspace import Workspace
+from promptci.core.errors import Unanswered
+from promptci.support.problems import Invalid
+from promptci.support.trees import CommitTree, FolderTree
+from promptci.workspace.worker import CodeRaised
+from promptci.workspace.workspace import Workspace
 
 SUITE = "evals/a.promptci.yaml"
 

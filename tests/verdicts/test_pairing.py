@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from promptci.case import Assertion, Case, SideCall
+from promptci.core.case import Assertion, Case, SideCall
+from promptci.core.request import Endpoint, Model
 from promptci.evaluation.pairing import Pair, fingerprint, pair_cases
-from promptci.request import Endpoint, Model
 
 
 def model(name, url=None):

@@ -5,7 +5,9 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from promptci.errors import Unanswered
+from promptci.core.errors import Unanswered
+from promptci.core.record import COMPLETE_ANSWER, Answer, CheckResult, ContractResult, Objection, Shard
+from promptci.core.sample import Sample, Usage
 from promptci.evaluation.sampling import Look, Trial, broad_drop, sample_until_decided
 from promptci.evaluation.statistics import (
     Shift,
@@ -17,8 +19,6 @@ from promptci.evaluation.statistics import (
     proof_needed,
 )
 from promptci.evaluation.verdict import conclude
-from promptci.record import COMPLETE_ANSWER, Answer, CheckResult, ContractResult, Objection, Shard
-from promptci.sample import Sample, Usage
 from tests.reports.records import case, record, side, unrun
 
 

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from promptci.checks.contracts.schema_types import UnreadableType, schema_values
 from promptci.checks.excerpts import listed
-from promptci.errors import Invalid, suggest
-from promptci.record import ContractResult
-from promptci.strings import encodable
-from promptci.tree import Tree, beside, read_text
-from promptci.values import Strict, Text, under, validate
+from promptci.core.record import ContractResult
+from promptci.support.problems import Invalid, suggest
+from promptci.support.strings import encodable
+from promptci.support.tree import Tree, beside, read_text
+from promptci.support.values import Strict, Text, under, validate
 
 _TYPE = re.compile(r"(?P<file>.+?\.(?P<kind>pyi?|json|ya?ml))(?:[:#](?P<name>.*))?")
 _MARKS = "*`\"'“”‘’"

@@ -12,9 +12,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from promptci.checks.contracts.schema_types import UnreadableType
-from promptci.errors import Invalid, suggest
-from promptci.tree import Tree, read_text
-from promptci.values import as_typed
+from promptci.support.problems import Invalid, suggest
+from promptci.support.tree import Tree, read_text
+from promptci.support.values import as_typed
 
 _UNIONS = {"Literal", "Union", "Optional"}
 _WRAPPERS = {"Annotated", "Final", "ClassVar", "Required", "NotRequired", "ReadOnly", "Mapped"}

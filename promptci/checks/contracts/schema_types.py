@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 import yaml
 
-from promptci.errors import suggest
-from promptci.values import as_typed
+from promptci.support.problems import suggest
+from promptci.support.values import as_typed
 
 MAX_DEPTH = 32
 

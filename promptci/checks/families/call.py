@@ -11,12 +11,13 @@ from promptci.checks.excerpts import as_json, listed, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import same_json
 from promptci.checks.options import Count, Phrase
-from promptci.errors import Invalid, Unanswered
-from promptci.request import ToolCall
-from promptci.sample import Sample
-from promptci.strings import counted
+from promptci.core.errors import Unanswered
+from promptci.core.request import ToolCall
+from promptci.core.sample import Sample
+from promptci.support.problems import Invalid
+from promptci.support.strings import counted
+from promptci.support.values import as_typed
 from promptci.targets.prompt import PromptTarget
-from promptci.values import as_typed
 
 Limit = Annotated[NonNegativeFloat, BeforeValidator(as_typed)]
 

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
 from promptci.checks.excerpts import listed
 from promptci.checks.python.extraction import does_something, extract_code, parse
 from promptci.checks.python.sandbox import Outcome, Task, missing_sandbox, run_in_sandbox
-from promptci.errors import Invalid
-from promptci.sample import Sample
-from promptci.strings import shorten
-from promptci.values import Json, JsonObject, Strict, Text, typed
+from promptci.core.case import Attempt
+from promptci.core.sample import Sample
+from promptci.support.problems import Invalid
+from promptci.support.strings import shorten
+from promptci.support.values import Json, JsonObject, Strict, Text, typed
 
 _NO_CODE = "it holds no Python code"
 _Function = ast.FunctionDef | ast.AsyncFunctionDef

@@ -7,17 +7,18 @@ from typing import Annotated, Any
 from msgspec import UNSET
 from pydantic import BeforeValidator, Field
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Rule, Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import Spellings, enum_values, same_json, texts_in
 from promptci.checks.options import Phrase
-from promptci.errors import Invalid, Unanswered
-from promptci.sample import Sample
-from promptci.strings import shorten
-from promptci.targets.worker import CodeRaised, Function
-from promptci.values import typed
+from promptci.core.case import Attempt
+from promptci.core.errors import Unanswered
+from promptci.core.sample import Sample
+from promptci.support.problems import Invalid
+from promptci.support.strings import shorten
+from promptci.support.values import typed
+from promptci.workspace.worker import CodeRaised, Function
 
 _MOST_FAULTS = 5
 

@@ -16,18 +16,19 @@ from itertools import count
 from msgspec.structs import replace
 from pydantic import Field, PositiveInt
 
-from promptci.case import REPEAT, Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
-from promptci.checks.judging.reply import Verdict, read_verdict
+from promptci.checks.judging.reply import Ruling, read_ruling
 from promptci.checks.options import Phrase
-from promptci.errors import Invalid, Unanswered
+from promptci.core.case import REPEAT, Attempt, SideCall
+from promptci.core.errors import Unanswered
+from promptci.core.request import Message, Model, Prompt, Request
+from promptci.core.sample import Sample
 from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request
-from promptci.request import Message, Model, Prompt, Request
-from promptci.sample import Sample
-from promptci.values import JsonObject
+from promptci.support.problems import Invalid
+from promptci.support.values import JsonObject
 
 _MEND = "reword the rubric or name a stronger `model`"
 _COUNTEREXAMPLE_TRIES = 3
@@ -111,7 +112,7 @@ class LlmJudge(Check):
             index = attempt.index + max(tries - 1, 0) * REPEAT
             reply = await attempt.calls.sample(self._request(judge, messages, cap), index)
             usable = reply.finish == "stop" and not _repeats(reply.text, answer)
-            if usable and (verdict := read_verdict(reply.text, scored)):
+            if usable and (verdict := read_ruling(reply.text, scored)):
                 return self._finding(verdict)
             if not tries:
                 messages, cap = second_try(brief, scored), 2 * cap if reply.finish == "length" else cap
@@ -124,7 +125,7 @@ class LlmJudge(Check):
         params = ({"temperature": 0} if judge.endpoint.built_in else {}) | self.params
         return build_request(judge, Prompt(messages=messages, system=SYSTEM, max_tokens=cap, params=params))
 
-    def _finding(self, verdict: Verdict) -> Finding:
+    def _finding(self, verdict: Ruling) -> Finding:
         reason = f": {verdict.reason}" if verdict.reason else ""
         if self.threshold is None:
             return Finding(verdict.score == 1, f"the judge said {'yes' if verdict.score else 'no'}{reason}")

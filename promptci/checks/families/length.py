@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 
 from promptci.checks.base import Finding, Rule
 from promptci.checks.options import Count
-from promptci.sample import Sample
-from promptci.strings import counted
+from promptci.core.sample import Sample
+from promptci.support.strings import counted
 
 _COMPARE = {"at most": operator.le, "at least": operator.ge, "exactly": operator.eq}
 

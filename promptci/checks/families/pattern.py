@@ -1,10 +1,10 @@
 """Regular expressions, which cannot hang a run."""
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.options import Phrase
 from promptci.checks.timed_pattern import compile_pattern
+from promptci.core.case import Attempt
 
 
 class Regex(Check):

@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 from pydantic import Field, PositiveInt
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.stored.ratings import Ratings, average, prompt_version, ratings_path, read_ratings
-from promptci.errors import Invalid
-from promptci.strings import counted
-from promptci.targets.workspace import Workspace
+from promptci.core.case import Attempt
+from promptci.support.problems import Invalid
+from promptci.support.strings import counted
+from promptci.workspace.workspace import Workspace
 
 _read: WeakKeyDictionary[Workspace, dict[str, Ratings]] = WeakKeyDictionary()
 """Each side reads a file once, however many cases use it."""

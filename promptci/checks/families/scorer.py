@@ -3,14 +3,14 @@
 import sys
 from typing import Any
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.options import Phrase
-from promptci.errors import Unanswered
-from promptci.strings import shorten
-from promptci.targets.worker import CodeRaised
-from promptci.tree import beside
+from promptci.core.case import Attempt
+from promptci.core.errors import Unanswered
+from promptci.support.strings import shorten
+from promptci.support.tree import beside
+from promptci.workspace.worker import CodeRaised
 
 _DEFAULT_THRESHOLD = 0.5
 _LONGEST_REASON = 1000

@@ -5,13 +5,14 @@ import math
 import msgspec
 from pydantic import Field
 
-from promptci.case import Attempt, SideCall
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.options import Phrase
-from promptci.errors import Invalid, Unanswered
+from promptci.core.case import Attempt, SideCall
+from promptci.core.errors import Unanswered
+from promptci.core.sample import Sample
 from promptci.providers.bounds import make_request, text_bound
-from promptci.sample import Sample
+from promptci.support.problems import Invalid
 
 
 class Similar(Check):

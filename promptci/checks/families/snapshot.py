@@ -13,16 +13,17 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BeforeValidator, Field
 
-from promptci.case import Attempt
 from promptci.checks.base import Check, Finding, Grade, Setup
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.stored.paths import default_snapshot, for_model, is_absent, writable
-from promptci.errors import Invalid, Unanswered
-from promptci.record import COMPLETE_ANSWER
-from promptci.strings import encodable
-from promptci.targets.workspace import Workspace
-from promptci.tree import beside
-from promptci.values import Text, typed
+from promptci.core.case import Attempt
+from promptci.core.errors import Unanswered
+from promptci.core.record import COMPLETE_ANSWER
+from promptci.support.problems import Invalid
+from promptci.support.strings import encodable
+from promptci.support.tree import beside
+from promptci.support.values import Text, typed
+from promptci.workspace.workspace import Workspace
 
 # A word, or one sign. Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\S")

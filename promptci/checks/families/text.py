@@ -9,9 +9,9 @@ from pydantic import BeforeValidator
 from promptci.checks.base import Finding, Rule
 from promptci.checks.excerpts import Span, listed, quoted
 from promptci.checks.options import Phrase
-from promptci.sample import Sample
-from promptci.strings import common_start
-from promptci.values import Text
+from promptci.core.sample import Sample
+from promptci.support.strings import common_start
+from promptci.support.values import Text
 
 
 def _not_a_list(value: Any) -> Any:

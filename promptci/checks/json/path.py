@@ -8,7 +8,8 @@ from jsonpath.function_extensions import ExpressionType, FilterFunction
 
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.timed_pattern import compile_pattern
-from promptci.errors import Invalid, Unanswered
+from promptci.core.errors import Unanswered
+from promptci.support.problems import Invalid
 
 
 class _TimedPattern(FilterFunction):

@@ -5,7 +5,7 @@ import re
 from typing import Any, NoReturn
 
 from promptci.checks.excerpts import Span, quoted
-from promptci.strings import shorten
+from promptci.support.strings import shorten
 
 _WHITE_SPACE = " \t\n\r"
 _FENCE = re.compile(r"(`{3,9}+|~{3,9}+)[ \t]*+(?:json\w*+)?(.*)\1", re.DOTALL | re.IGNORECASE)

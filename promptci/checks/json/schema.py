@@ -20,11 +20,12 @@ from promptci.checks.base import Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.timed_pattern import compile_pattern
-from promptci.errors import Invalid, Unanswered, UsageError
-from promptci.parsing.yaml_reader import Document
-from promptci.strings import shorten
-from promptci.tree import beside
-from promptci.values import typed
+from promptci.core.errors import Unanswered
+from promptci.support.problems import Invalid, UsageError
+from promptci.support.strings import shorten
+from promptci.support.tree import beside
+from promptci.support.values import typed
+from promptci.support.yaml_reader import Document
 
 _REPO = "file:///"
 """References are URIs. This one stands for the repo's root, and is only ever read through the tree."""

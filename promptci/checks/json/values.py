@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from promptci.values import Bare, typed
+from promptci.support.values import Bare, typed
 
 
 def same_json(expected: Any, actual: Any, extra_keys: bool = False) -> bool:

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from promptci.strings import shorten
+from promptci.support.strings import shorten
 
 _LONGEST_REASON = 500
 _THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
@@ -22,13 +22,13 @@ _RESERVATION = re.compile(r"\A\s*(?:but|however)\b|(?:not|n't|fails to) meet", r
 _REASON_LABEL = re.compile(r"\breason ?:\s*", re.IGNORECASE)
 
 
-class Verdict(Struct, frozen=True):
+class Ruling(Struct, frozen=True):
     score: float
     """From 0 to 1. YES is 1 and NO is 0."""
     reason: str
 
 
-def read_verdict(reply: str, scored: bool) -> Verdict | None:
+def read_ruling(reply: str, scored: bool) -> Ruling | None:
     """A verdict opens or closes the reply, and nothing else in the reply may contradict it."""
     text = _EMPHASIS.sub("", _THINKING.sub("", reply).replace("\r\n", "\n")).strip().strip("`").strip()
     opening, closing = _OPENING.match(text), _CLOSING.search(text)
@@ -48,7 +48,7 @@ def read_verdict(reply: str, scored: bool) -> Verdict | None:
     score = _score(grade)
     if score is None or any(_score(other) != score for other in others):
         return None
-    return Verdict(score, shorten(" ".join(_REASON_LABEL.sub("", reason, count=1).split()), _LONGEST_REASON))
+    return Ruling(score, shorten(" ".join(_REASON_LABEL.sub("", reason, count=1).split()), _LONGEST_REASON))
 
 
 def _score(grade: str) -> float | None:

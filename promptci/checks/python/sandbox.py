@@ -15,8 +15,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from promptci.case import Calls
-from promptci.errors import Place, Problem, Unanswered
+from promptci.core.case import Calls
+from promptci.core.errors import Unanswered
+from promptci.support.problems import Place, Problem
 
 _WORKER = Path(__file__).with_name("inside") / "worker.py"
 _START_SECONDS = 60

@@ -5,10 +5,10 @@ import posixpath
 import re
 from pathlib import Path
 
-from promptci.digest import digest
-from promptci.errors import Invalid
-from promptci.git import try_git
-from promptci.tree import Tree
+from promptci.support.digest import digest
+from promptci.support.git import try_git
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
 

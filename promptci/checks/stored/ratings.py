@@ -9,14 +9,14 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from promptci.case import Target
 from promptci.checks.stored.paths import is_absent, suite_stem
-from promptci.digest import digest
-from promptci.errors import Invalid
-from promptci.formats import Damaged, decode_versioned
-from promptci.request import Model
+from promptci.core.case import Target
+from promptci.core.request import Model
+from promptci.support.digest import digest
+from promptci.support.formats import Damaged, decode_versioned
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree, beside, read_text
 from promptci.targets.prompt import PromptTarget
-from promptci.tree import Tree, beside, read_text
 
 RATINGS_VERSION = 1
 

@@ -22,8 +22,8 @@ def command(text: str, system: str | None, max_tokens: int | None, **flags: Any)
       promptci ask "Name three colours" --model claude-haiku-5-5
       promptci ask - < prompt.txt
     """
+    from promptci.app.foreground import open_job, run_in_foreground
     from promptci.cli.local.ask import ask_all, find_questions
-    from promptci.cli.runner import open_job, run_in_foreground
 
     options, _ = split_flags(flags)
     with open_job(options) as job:

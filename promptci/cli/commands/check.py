@@ -16,8 +16,8 @@ def command(**flags: Any) -> int:
       promptci check
       promptci check evals/ --require-pinned
     """
-    from promptci.cli.output import deliver
-    from promptci.cli.runner import open_job
+    from promptci.app.foreground import open_job
+    from promptci.app.output import deliver
 
     options, outputs = split_flags(flags)
     with open_job(options) as job:

@@ -26,9 +26,9 @@ def command(base: str | None, **flags: Any) -> int:
       promptci compare --base origin/main -k refund_window
       promptci compare --dry-run
     """
-    from promptci.cli.output import deliver
-    from promptci.cli.repository import WORKING_TREE, merge_base
-    from promptci.cli.runner import open_job, run_plan
+    from promptci.app.foreground import open_job, run_plan
+    from promptci.app.output import deliver
+    from promptci.app.repository import WORKING_TREE, merge_base
 
     options, outputs = split_flags(flags)
     with open_job(options) as job:

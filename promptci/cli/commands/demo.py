@@ -19,10 +19,10 @@ def command(html: Path | None, as_json: bool, record: Path | None) -> None:
     """
     from tempfile import TemporaryDirectory
 
-    from promptci.cli.local.demo import INTRODUCTION, compare_example
-    from promptci.cli.options import Outputs
-    from promptci.cli.output import write_reports
-    from promptci.record import encode_record
+    from promptci.app.demo import INTRODUCTION, compare_example
+    from promptci.app.options import Outputs
+    from promptci.app.output import write_reports
+    from promptci.core.record import encode_record
     from promptci.reports.blocks import Links
     from promptci.reports.markdown import markdown_report
 

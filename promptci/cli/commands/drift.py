@@ -20,9 +20,9 @@ def command(baseline: Path | None, update_baseline: bool, candidate: str | None,
       promptci drift
       promptci drift --candidate claude-haiku-5-5
     """
-    from promptci.cli.drift import drift_with_file, try_candidate
-    from promptci.cli.output import deliver
-    from promptci.cli.runner import open_job
+    from promptci.app.drift import drift_with_file, try_candidate
+    from promptci.app.foreground import open_job
+    from promptci.app.output import deliver
 
     if candidate is not None and (baseline or update_baseline):
         raise click.UsageError("--candidate compares two models and uses no baseline. Leave one of the options out.")

@@ -13,6 +13,6 @@ def command() -> int:
     Example, in a `run:` step:
       INPUT_BUDGET_TOKENS=100000 promptci github
     """
-    from promptci.cli.action.dispatch import run_action
+    from promptci.action.dispatch import run_action
 
     return run_action(os.environ)

@@ -15,8 +15,8 @@ def command(model: str | None, action: str | None) -> None:
       promptci init
       promptci init --model ollama/llama3.2 --action my-org/promptci@v1
     """
-    from promptci.cli.local.init import start_project
-    from promptci.cli.runner import load_dotenv
+    from promptci.app.foreground import load_dotenv
+    from promptci.app.starter import start_project
 
     load_dotenv(Path())
     for line in start_project(Path(), os.environ, model, action):

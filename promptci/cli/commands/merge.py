@@ -19,10 +19,10 @@ def command(records: tuple[Path, ...], **flags: Any) -> int:
       promptci compare --shard 2/2 --json > shard-2.json
       promptci merge shard-*.json --junit junit.xml
     """
-    from promptci.cli.output import deliver
+    from promptci.app.output import deliver
+    from promptci.core.record import read_record
     from promptci.evaluation.shards import merge_shards
     from promptci.evaluation.verdict import conclude
-    from promptci.record import read_record
 
     options, outputs = split_flags(flags)
     return deliver(conclude(merge_shards([read_record(path) for path in records]), options.max_cost_increase), outputs)

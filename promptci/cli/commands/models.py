@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from promptci.cli.options import Options
+from promptci.app.options import Options
 
 
 @click.command("models", short_help="List the models in use, and pin their aliases.")
@@ -21,8 +21,8 @@ def command(paths: tuple[Path, ...], pin: bool, as_json: bool) -> int:
     """
     import msgspec
 
-    from promptci.cli.local.models import list_models, model_table
-    from promptci.cli.runner import open_job
+    from promptci.app.foreground import open_job
+    from promptci.app.models import list_models, model_table
 
     options = Options(paths=paths)
     with open_job(options) as job:

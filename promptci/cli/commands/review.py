@@ -29,10 +29,10 @@ def command(answers: int, base: str | None, rater: str | None, averages: bool, *
       promptci review --base main
       promptci review --averages
     """
+    from promptci.app.foreground import open_job
+    from promptci.app.repository import WORKING_TREE, merge_base
     from promptci.cli.local.review import Review
-    from promptci.cli.repository import WORKING_TREE, merge_base
-    from promptci.cli.runner import open_job
-    from promptci.git import try_git
+    from promptci.support.git import try_git
 
     options, _ = split_flags(flags)
     with open_job(options) as job:

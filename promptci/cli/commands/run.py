@@ -18,8 +18,8 @@ def command(**flags: Any) -> int:
       promptci run evals/support.promptci.yaml -k refund --verbose
       promptci run --model ollama/llama3.2 --junit results.xml
     """
-    from promptci.cli.output import deliver
-    from promptci.cli.runner import open_job, run_plan
+    from promptci.app.foreground import open_job, run_plan
+    from promptci.app.output import deliver
 
     options, outputs = split_flags(flags)
     with open_job(options) as job:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from promptci.cli.flags import call_flags, selection_flags, split_flags
-from promptci.errors import Invalid
+from promptci.support.problems import Invalid
 
 TOKEN_VARIABLE = "PROMPTCI_SERVE_TOKEN"
 _SECONDS_TO_STOP = 2
@@ -37,7 +37,7 @@ def command(host: str, port: int, **flags: Any) -> None:
       promptci serve --budget-usd 5
       curl -X POST localhost:8000/run --json '{"model": "claude-haiku-5-5"}'
     """
-    from promptci.cli.runner import load_dotenv
+    from promptci.app.foreground import load_dotenv
 
     try:
         import uvicorn

@@ -18,10 +18,10 @@ def command(cache_dir: Path | None, as_json: bool) -> None:
     """
     import msgspec
 
+    from promptci.app.options import Options
+    from promptci.app.repository import find_root
     from promptci.calls.spending import SPEND_VERSION, Paid, read_spending
     from promptci.calls.state import STATE_FOLDER
-    from promptci.cli.options import Options
-    from promptci.cli.repository import find_root
     from promptci.reports.text import aligned
 
     folder = cache_dir or find_root(Options())[0] / STATE_FOLDER

@@ -7,20 +7,21 @@ from collections.abc import Sequence
 
 import click
 
+from promptci.app.job import Job
+from promptci.app.output import EXIT_CODES
 from promptci.calls.caller import Caller
-from promptci.case import Case, Target
-from promptci.cli.job import Job
-from promptci.cli.output import EXIT_CODES
-from promptci.errors import KEY_HINT, Invalid, Unanswered
+from promptci.core.amount import Amount
+from promptci.core.case import Case, Target
+from promptci.core.errors import Unanswered
+from promptci.core.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
+from promptci.core.sample import Sample
 from promptci.evaluation.engine import until_stopped
 from promptci.evaluation.keyword import case_matcher
-from promptci.ledger import Amount
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.translate import build_request
 from promptci.reports.text import amount, for_log, seconds
-from promptci.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
-from promptci.sample import Sample
 from promptci.suites.discovery import discover
+from promptci.support.problems import KEY_HINT, Invalid
 from promptci.targets.prompt import PromptTarget
 
 Question = tuple[str, Target]

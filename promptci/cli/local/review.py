@@ -7,19 +7,20 @@ from datetime import UTC, datetime
 
 import click
 
+from promptci.app.job import Job
+from promptci.app.output import EXIT_CODES
 from promptci.calls.caller import Caller
-from promptci.case import Case
 from promptci.checks.stored.paths import writable
 from promptci.checks.stored.ratings import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
-from promptci.cli.job import Job
-from promptci.cli.output import EXIT_CODES
-from promptci.errors import KEY_HINT, Invalid, Unanswered
+from promptci.core.case import Case
+from promptci.core.errors import Unanswered
+from promptci.core.sample import Sample
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, require_prices
 from promptci.reports.cases import answer_text
 from promptci.reports.text import aligned, amount, for_log, one_line
-from promptci.sample import Sample
-from promptci.strings import counted, shorten
+from promptci.support.problems import KEY_HINT, Invalid
+from promptci.support.strings import counted, shorten
 
 _CHOICES = click.Choice(["1", "2", "3", "4", "5", "s", "q"], case_sensitive=False)
 _LONGEST_QUESTION = 2000

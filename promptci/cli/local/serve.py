@@ -11,12 +11,12 @@ import msgspec
 from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
 from pydantic import Field
 
-from promptci.cli.job import Job
-from promptci.cli.options import Options
-from promptci.errors import UsageError
-from promptci.record import Record, encode_record
-from promptci.redaction import Redactor
-from promptci.values import Strict
+from promptci.app.job import Job
+from promptci.app.options import Options
+from promptci.core.record import Record, encode_record
+from promptci.support.problems import UsageError
+from promptci.support.redaction import Redactor
+from promptci.support.values import Strict
 from promptci.version import VERSION
 
 

@@ -1,0 +1,158 @@
+"""The action's drift mode: find the baseline, run the check, and keep the one issue."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from promptci.app.drift import Outcome, baseline_path, check_drift, plan_drift, try_candidate
+from promptci.app.job import Job
+from promptci.core.record import Objection, Record
+from promptci.drift.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
+from promptci.drift.check import alarm_id, match_entries
+from promptci.evaluation.plan import Plan
+from promptci.github.client import GitHub, GitHubError
+from promptci.github.context import Context
+from promptci.github.drift_issue import DriftIssue
+from promptci.github.drift_news import LOST, news_in
+from promptci.github.drift_store import BaselineStore
+from promptci.support.digest import digest
+from promptci.support.git import GitError
+from promptci.support.problems import Invalid
+
+_PERMISSIONS = "give the job `permissions: {contents: write, issues: write}`"
+_RECORD_LOCALLY = "run `promptci drift --update-baseline` and commit the file"
+
+
+def drift_in_action(
+    job: Job,
+    context: Context,
+    client: GitHub,
+    *,
+    accept: bool,
+    candidate: str | None,
+    keep_issue: bool,
+    key: str,
+    token: str,
+) -> Record:
+    if candidate and accept:
+        raise Invalid("`candidate` and `accept-drift` are both set", "a candidate uses no baseline: leave one out")
+    if candidate:
+        return try_candidate(job, candidate)
+    plan = plan_drift(job, baseline_path(job))
+    committed = _committed_entries(job)
+    if accept and committed is not None:
+        raise Invalid("the baseline is a committed file, which the action cannot accept drift into", _RECORD_LOCALLY)
+    # Another branch's cases would displace the default branch's, and its results would close the issue.
+    official = context.event_name == "schedule" or context.ref_name == context.default_branch
+    if accept and not official:
+        raise Invalid("drift is accepted on the default branch only", "run the workflow from that branch")
+    store = BaselineStore(Path(job.enter_context(TemporaryDirectory())), context, token, _name(key))
+    issue = DriftIssue(client, _name(key))
+    try:
+        if keep_issue:
+            issue.load()
+        stored = store.load()
+        labelled = issue.has_label()
+    except GitHubError as error:
+        raise Invalid(f"the drift issue cannot be read: {error}", f"run again, or {_PERMISSIONS}") from None
+
+    entries = [*(() if stored is None else decode_baseline(stored, store.ref).cases), *(committed or ())]
+    lost = stored is None and committed is None and labelled and not accept
+    if lost:
+        outcome = _lost(job, plan, store.ref)
+    elif official:
+        outcome = _check_and_store(job, plan, entries, store, issue, accept, context)
+    else:
+        outcome = check_drift(job, plan, entries, recording=False, anew=False, alarms=issue.alarms)
+    if not official:
+        return outcome.record
+
+    record = outcome.record
+    try:
+        if not labelled and (entries or outcome.baseline):
+            issue.add_label()
+    except GitHubError as error:
+        notice = f"The label could not be made, so a lost baseline would pass for a first run ({error})."
+        record = _object(job, record, f"{notice} Please {_PERMISSIONS}.") if keep_issue else _note(record, notice)
+    try:
+        if keep_issue:
+            _keep_issue(issue, outcome, context, store.ref if committed is None else None, lost=lost, accept=accept)
+    except GitHubError as error:
+        record = _object(job, record, f"The drift issue could not be written ({error}). Please {_PERMISSIONS}.")
+    return record
+
+
+def _check_and_store(
+    job: Job,
+    plan: Plan,
+    entries: Sequence[Entry],
+    store: BaselineStore,
+    issue: DriftIssue,
+    accept: bool,
+    context: Context,
+) -> Outcome:
+    if accept or len(match_entries((pair.case for pair in plan.pairs), entries)) < len(plan.pairs):
+        store.require_writable()
+    outcome = check_drift(job, plan, entries, recording=True, anew=accept, alarms=issue.alarms)
+    if outcome.baseline is None:
+        return outcome
+    try:
+        subject = "Accept drift" if accept else "Record cases that had no baseline"
+        store.save(encode_baseline(outcome.baseline), f"{subject}\n\n{context.run_url}")
+    except GitError as error:
+        failure = f"The baseline could not be saved, so run the workflow again: {error.message}"
+        return replace(outcome, record=_object(job, outcome.record, failure), baseline=None)
+    return replace(outcome, record=_note(outcome.record, f"The baseline is kept in the git ref {store.ref}."))
+
+
+def _keep_issue(
+    issue: DriftIssue, outcome: Outcome, context: Context, ref: str | None, *, lost: bool, accept: bool
+) -> None:
+    record = outcome.record
+    news = news_in(record, outcome.moved_models, outcome.retiring, lost=lost)
+    unfinished = bool(record.objections) or any(case.cause for case in record.cases)
+    unfinished |= any(alarm_id(model) in issue.alarms for model in outcome.unasked)
+    if unfinished and issue.alarms.issuperset(news.alarms):
+        return  # An outage is no recovery, and must not wipe out the evidence.
+    if news.alarms:
+        alarms = (*news.alarms, *(issue.alarms - {LOST} if unfinished else ()))
+        issue.raise_alarms(alarms, news.title, news.text(record, context, ref), context.run_url)
+    elif accept:
+        issue.close(f"Today's answers were accepted as the baseline in {context.run_url}.")
+    else:
+        issue.close(f"Nothing is left to report: see {context.run_url}.")
+
+
+def _committed_entries(job: Job) -> Sequence[Entry] | None:
+    path, named = baseline_path(job), job.config.drift_baseline
+    if path.is_file():
+        return decode_baseline(path.read_bytes(), named or BASELINE_FILE).cases
+    if named:
+        raise Invalid(f"promptci.yaml names the baseline `{named}`, which is not there", _RECORD_LOCALLY)
+    return None
+
+
+def _lost(job: Job, plan: Plan, ref: str) -> Outcome:
+    message = (
+        f"The baseline is lost: there has been one, but {ref} is gone, so nothing was compared. "
+        "Push that ref again, or run the workflow with `accept-drift` to start anew."
+    )
+    return Outcome(_object(job, replace(job.preview(plan), planned_only=False), message))
+
+
+def _name(key: str) -> str:
+    """Safe in a ref, a label and a URL."""
+    if key == "default":
+        return "drift"
+    return f"drift-{key if re.fullmatch('[a-z0-9_-]{1,30}', key) else digest(key)[:10]}"
+
+
+def _object(job: Job, record: Record, message: str) -> Record:
+    return job.finish(replace(record, objections=(*record.objections, Objection("incomplete", message))))
+
+
+def _note(record: Record, notice: str) -> Record:
+    return replace(record, notices=(*record.notices, notice))

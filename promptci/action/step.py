@@ -1,0 +1,130 @@
+"""One step of a workflow: what it was given, and all that it leaves behind."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from promptci.action.inputs import RESULTS, Inputs
+from promptci.app.options import Outputs
+from promptci.app.output import deliver, write_file
+from promptci.core.record import Record, encode_record
+from promptci.github.annotations import record_annotations, warning
+from promptci.github.client import GitHub, GitHubError
+from promptci.github.comment import PullComment
+from promptci.github.context import Context
+from promptci.github.ledger import PullLedger
+from promptci.github.state import LONGEST_STATE_LINE
+from promptci.github.workflow import Annotation, add_summary, set_outputs
+from promptci.reports.blocks import Links
+from promptci.reports.markdown import COMMENT_LIMIT, markdown_report
+from promptci.support.problems import Invalid
+from promptci.support.redaction import Redactor
+
+REPORT_LIMIT = COMMENT_LIMIT - LONGEST_STATE_LINE
+SUMMARY_LIMIT = 1_000_000
+PERMISSIONS = "permissions:\n  contents: read\n  pull-requests: write"
+
+
+class Step:
+    def __init__(self, environ: Mapping[str, str], context: Context, inputs: Inputs) -> None:
+        self.environ, self.context, self.inputs = environ, context, inputs
+        self.client = GitHub(context.api_url, inputs.github_token, context.repository)
+        self.redactor = Redactor(environ)
+        self.annotations: list[Annotation] = []
+        self.comment: PullComment | None = None
+        """None where there is no pull request to comment on."""
+        if context.pull and inputs.comment:
+            self.comment = PullComment(self.client, context.pull.number, inputs.comment_key, context.run_id)
+
+    @property
+    def is_given_no_secrets(self) -> bool:
+        return self.context.from_fork or self.context.from_dependabot
+
+    def comment_text(self, record: Record, details: str = "") -> str:
+        """`details` is the page of the run that made the record, if that is another."""
+        return markdown_report(record, self._links(record, details), REPORT_LIMIT)
+
+    def report(self, record: Record, ledger: PullLedger | None = None) -> int:
+        """Returns the exit code. The comment is written even if a file cannot be, and the other way round."""
+        try:
+            code = self._write_files(record)
+        finally:
+            if ledger:
+                self._publish(record, ledger)
+            # What goes wrong from here on must not replace the report.
+            self.comment = None
+        marks = record_annotations(record)
+        if self.inputs.fail_on == "never":
+            code, marks = 0, [mark.softened() for mark in marks]
+        self.annotations += marks
+        return code
+
+    def write_record(self, record: Record, path: Path) -> str:
+        """Returns the path as an output gives it."""
+        write_file(self.place(path), encode_record(record).decode())
+        return self._as_output(path)
+
+    def _write_files(self, record: Record) -> int:
+        inputs = self.inputs
+        summary = markdown_report(record, self._links(record), SUMMARY_LIMIT)
+        add_summary(self.environ, summary)
+        paths = {name: getattr(inputs, f"{name}_path") for name in ("junit", "summary", "record", "html")}
+        set_outputs(
+            self.environ,
+            _figures(record) | {f"{name}-path": self._as_output(path) if path else "" for name, path in paths.items()},
+        )
+        html = inputs.html_path and self.place(inputs.html_path)
+        code = deliver(record, Outputs(junit=self.place(inputs.junit_path), html=html))
+        write_file(self.place(inputs.summary_path), summary)
+        self.write_record(record, inputs.record_path)
+        return code
+
+    def _publish(self, record: Record, ledger: PullLedger) -> None:
+        news = has_news(record)
+        if not (news or ledger.exists or ledger.failure):
+            return
+        try:
+            ledger.publish(self.comment_text(record), create=news)
+            set_outputs(self.environ, {"comment-url": ledger.comment.url})
+        except (GitHubError, Invalid) as error:
+            forbidden = isinstance(error, GitHubError) and error.forbidden
+            if not (forbidden and self.context.from_fork):
+                remedy = f"\nAdd this to the job:\n{PERMISSIONS}" if forbidden else ""
+                message = f"The comment was not written, so see the job summary: {error}{remedy}"
+                self.annotations.append(warning(self.redactor.text(message)))
+
+    def _links(self, record: Record, details: str = "") -> Links:
+        context = self.context
+        commit = (record.head and record.head.commit) or context.sha
+        base = ""
+        if record.base and record.mode == "compare":
+            base = (record.base.commit or "") if context.event_name == "push" else f"origin/{record.base.label}"
+        return Links(files=f"{context.repository_url}/blob/{commit}", base=base, details=details or context.run_url)
+
+    def place(self, path: Path) -> Path:
+        """The default folder ignores itself, so that no later step takes the reports for a change."""
+        if path.is_relative_to(RESULTS) and not (self.context.workspace / RESULTS).exists():
+            write_file(self.context.workspace / RESULTS / ".gitignore", "*\n")
+        return self.context.workspace / path
+
+    def _as_output(self, path: Path) -> str:
+        """Later steps run outside the container, where only a path from the workspace means the same."""
+        whole = Path(os.path.normpath(self.context.workspace / path))
+        return str(whole.relative_to(self.context.workspace) if whole.is_relative_to(self.context.workspace) else whole)
+
+
+def has_news(record: Record) -> bool:
+    """Whether a pull request with no comment should get one."""
+    changed = record.mode != "check" and any(case.change != "unchanged" or case.newly_known for case in record.cases)
+    return changed or record.verdict != "pass" or bool(record.removed_suites or record.removed_contracts)
+
+
+def _figures(record: Record) -> dict[str, object]:
+    usd = record.spend.usd
+    return {
+        "verdict": record.verdict,
+        **{status: sum(case.status == status for case in record.cases) for status in ("passed", "failed")},
+        **{change: sum(case.change == change for case in record.cases) for change in ("regressed", "fixed")},
+        "tokens-spent": record.spend.tokens,
+        "usd-spent": "" if usd is None else f"{usd:.8f}".rstrip("0").removesuffix("."),
+    }

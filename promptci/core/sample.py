@@ -1,0 +1,81 @@
+"""What a model answered, and what it used."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from promptci.core.amount import Real, Whole
+from promptci.core.request import ToolCall
+
+Finish = Literal["stop", "length", "tool_call", "refusal", "other"]
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Tokens as the provider counted them. The details are parts of the two totals."""
+
+    input_tokens: Whole = 0
+    output_tokens: Whole = 0
+    cache_read_tokens: Whole = 0
+    cache_write_tokens: Whole = 0
+    cache_write_1h_tokens: Whole = 0
+    """The part of the cache writes that is kept for an hour."""
+    thinking_tokens: Whole = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+
+
+class Exchange(Struct, frozen=True, omit_defaults=True):
+    """One of the model calls that a user's program made on its way to an answer."""
+
+    model: str
+    request: str
+    """The request as readable text."""
+    answer: str = ""
+    served_model: str = ""
+
+
+class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One answer."""
+
+    text: str
+    finish: Finish = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    """None when nobody counted: the server reported nothing, or a program was not metered."""
+    billing: dict[str, str] = {}
+    """What the reply says of its own price: `service_tier`, `speed`, `inference_geo`."""
+    usd: Real | None = None
+    """The usage at today's prices, cached or not. None when the price is unknown."""
+    latency: Real = 0.0
+    """Seconds that the call took when it was really made."""
+    served_model: str = ""
+    cached: bool = False
+    reply: dict[str, Any] | None = None
+    """The provider's whole reply, if the request asked to keep it."""
+    exchanges: tuple[Exchange, ...] | None = None
+    """The calls of a user's program. None for a plain prompt, which is one call."""
+
+    @property
+    def call_count(self) -> int:
+        return 1 if self.exchanges is None else len(self.exchanges)
+
+    @property
+    def unmetered(self) -> bool:
+        """A program that made no call through the gateway may still have paid for one."""
+        return self.exchanges == ()
+
+
+def total_usd(costs: Iterable[float | None]) -> float | None:
+    """A sum with one unknown term is unknown."""
+    total = 0.0
+    for cost in costs:
+        if cost is None:
+            return None
+        total += cost
+    return total

@@ -1,0 +1,86 @@
+"""The baseline file: how each case did when its answers were last accepted."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from promptci.core.sample import Sample
+from promptci.support.formats import Damaged, decode_versioned
+from promptci.support.problems import Invalid, Place, Problem, UsageError
+
+BASELINE_VERSION = 1
+BASELINE_FILE = "promptci-baseline.json"
+FEWEST_SAMPLES = 8
+"""With fewer, no change could be confirmed, and every check would be quiet for good."""
+PASSED, FAILED = ".", "x"
+
+Key = tuple[str, str, str]
+"""A case's suite, name and model."""
+
+
+class Spread(Struct, frozen=True, forbid_unknown_fields=True):
+    """A measure's usual value, and its standard deviation from one answer to the next."""
+
+    usual: Annotated[float, Meta(ge=0, le=1e30)]
+    deviation: Annotated[float, Meta(ge=0, le=1e30)]
+
+
+class CheckHistory(Struct, frozen=True, forbid_unknown_fields=True):
+    check: str
+    identity: str
+    results: Annotated[str, Meta(pattern=r"^[.x]+\Z")]
+    """One sign for each sample, the best first. A position means the same sample in all of a case's checks."""
+
+
+class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    suite: str
+    name: str
+    model: str
+    fingerprint: str
+    recorded: date
+    served_models: tuple[str, ...]
+    checks: Annotated[tuple[CheckHistory, ...], Meta(min_length=1)]
+    measures: dict[str, Spread]
+    example: Sample
+    """The best answer, shortened, with the usage, cost and latency of the first."""
+
+    def __post_init__(self) -> None:
+        if self.samples < FEWEST_SAMPLES or any(len(check.results) != self.samples for check in self.checks):
+            raise ValueError(f"every check needs the same number of results, and at least {FEWEST_SAMPLES}")
+
+    @property
+    def key(self) -> Key:
+        return self.suite, self.name, self.model
+
+    @property
+    def samples(self) -> int:
+        return len(self.checks[0].results)
+
+
+class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
+    version: int
+    cases: tuple[Entry, ...]
+
+
+def baseline_of(entries: Iterable[Entry]) -> Baseline:
+    """Sorted, so that reordering tests changes nothing. Of two entries for one case, the later stays."""
+    by_key = {entry.key: entry for entry in entries}
+    return Baseline(BASELINE_VERSION, tuple(by_key[key] for key in sorted(by_key)))
+
+
+def encode_baseline(baseline: Baseline) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(baseline, enc_hook=str), indent=1) + b"\n"
+
+
+def decode_baseline(data: bytes, name: str) -> Baseline:
+    """`name` says where the data came from, for errors."""
+    try:
+        return decode_versioned(data, Baseline, BASELINE_VERSION, "this baseline")
+    except Invalid as fault:
+        raise fault.placed(Place(name)) from None
+    except Damaged as error:
+        hint = "check the path; if the baseline is damaged, restore it, or delete it and record a new one"
+        raise UsageError(Problem(f"this is not a promptci baseline: {error}", hint, Place(name))) from None

@@ -1,0 +1,212 @@
+"""A drift check: the engine's comparison, with a baseline for its base side."""
+
+import random
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date
+from functools import partial
+
+from msgspec.structs import replace
+
+from promptci.calls.caller import Caller
+from promptci.core.case import Case
+from promptci.core.record import Answer, CaseResult, CheckResult, Objection, Record, Revision
+from promptci.core.sample import Sample
+from promptci.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
+from promptci.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
+from promptci.drift.trials import Recording, ThenAndNow, Watching, baseline_depth, shuffled
+from promptci.evaluation.grading import take_look
+from promptci.evaluation.pairing import Pair, fingerprint
+from promptci.evaluation.plan import Plan
+from promptci.evaluation.results import both_ends
+from promptci.evaluation.sampling import Look, Trial
+from promptci.support.digest import digest
+from promptci.support.strings import first_few
+
+_LONGEST_EXAMPLE = 1500
+_MOST_NAMES = 10
+_WATCH_LESS = " A `command` counts as edited when any file in its `watch` is, so list only those that it needs."
+
+
+def key_of(case: Case) -> Key:
+    return case.suite, case.name, case.model_id
+
+
+def alarm_id(cause: Key | str) -> str:
+    """A short name for a case that drifted, or any other news, by which the next check learns of it."""
+    return digest(cause)[:10]
+
+
+class DriftCheck:
+    """Compares the cases that have an entry. With `recording`, it makes entries for the others."""
+
+    def __init__(
+        self, head: Plan, entries: Sequence[Entry], today: date, *, recording: bool, alarms: Collection[str] = ()
+    ) -> None:
+        """Of two entries that fit a case, the later is used."""
+        self._today, self._alarms = today, alarms
+        self._known_tests = {entry.key[:2] for entry in entries}
+        self.cases = {key_of(pair.case): pair.case for pair in head.pairs}
+        self._trials: dict[Key, Trial] = {}
+        self.matched = match_entries(self.cases.values(), entries)
+        self.unmatched = [key for key in self.cases if key not in self.matched]
+        checks = sum(len(case.assertions) for case in self.cases.values())
+        self._depth = baseline_depth(checks) if recording else 1
+        since = min((entry.recorded for entry in self.matched.values() or (() if recording else entries)), default=None)
+        self.plan = replace(
+            head,
+            pairs=[Pair(case if key in self.matched else None, case) for key, case in self.cases.items()],
+            run_unchanged=True,
+            base=Revision(f"baseline of {since}") if since else None,
+            head=Revision("today"),
+        )
+
+    @property
+    def looks_per_case(self) -> float:
+        """On average, before any flip is sampled again."""
+        return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.cases)
+
+    def make_trial(self, plan: Plan, pair: Pair, caller: Caller) -> Trial:
+        case, key = pair.case, key_of(pair.case)
+        checks = [check.identity for check in case.assertions]
+        now = partial(take_look, case, calls=caller)
+        if entry := self.matched.get(key):
+            self._trials[key] = Watching(
+                sides=ThenAndNow(_stored_looks(entry, self._today), now),
+                head_checks=checks,
+                base_checks=checks,
+                can_block=case.known_failure is None,
+                target=case.target.digest,
+                depth=entry.samples,
+                alarmed=alarm_id(key) in self._alarms,
+            )
+        else:
+            sides = ThenAndNow((), now)
+            self._trials[key] = Recording(sides=sides, head_checks=checks, base_checks=None, depth=self._depth)
+        return self._trials[key]
+
+    def new_entries(self) -> list[Entry]:
+        """For the cases that were recorded to the end."""
+        done = [key for key in self.unmatched if self._depth > 1 and self._trials[key].decided]
+        return [_entry(self.cases[key], self._trials[key].head, self._today) for key in done]
+
+    def moved_models(self) -> list[str]:
+        return moved_models(self._observed())
+
+    def without_case(self, entries: Iterable[Entry]) -> list[Entry]:
+        """The entries whose case is not among today's, under any name."""
+        used = {entry.fingerprint for entry in self.matched.values()}
+        return [entry for entry in entries if entry.key not in self.cases and entry.fingerprint not in used]
+
+    def explain(self, record: Record, removed: Sequence[Entry]) -> Record:
+        """Add what the engine cannot know. The verdict has to be drawn again afterwards."""
+        edited = [key for key in self.unmatched if key[:2] in self._known_tests]
+        new = [key for key in self.unmatched if key[:2] not in self._known_tests and self._known_tests]
+        on_another_model = {key[:2] for key in edited}
+        gone = [entry.key for entry in removed if entry.key[:2] not in on_another_model]
+        then = "Their baseline starts today." if self._depth > 1 else "Add them with --update-baseline."
+        watch = _WATCH_LESS if any(self.cases[key].model is None for key in edited) else ""
+        notices = [
+            f"{why}, so not compared: {_names(keys)}. {advice}".rstrip()
+            for why, keys, advice in (
+                ("Edited since the baseline", edited, then + watch),
+                ("Not in the baseline", new, then),
+                ("Removed since the baseline", gone, ""),
+            )
+            if keys
+        ]
+        objections = record.objections
+        if not self.matched and self._depth == 1:
+            message = "No case matches the baseline, so nothing was compared. Record it again with --update-baseline."
+            objections = (*objections, Objection("incomplete", message))
+        return replace(
+            record,
+            notices=(*record.notices, *notices),
+            objections=objections,
+            observations=(*self.moved_models(), *clear_shifts(self._observed())),
+            cases=tuple(map(self._with_reason, record.cases)),
+        )
+
+    def _with_reason(self, result: CaseResult) -> CaseResult:
+        if result.change != "added" or not self._known_tests:
+            return result
+        edited = (result.suite, result.name) in self._known_tests
+        return replace(result, reason="edited since the baseline" if edited else "not in the baseline")
+
+    def _observed(self) -> Iterator[Observed]:
+        for key, entry in self.matched.items():
+            if (trial := self._trials.get(key)) and trial.head:
+                yield entry, _samples(trial.head)
+
+
+def _names(keys: Iterable[Key]) -> str:
+    names = list(dict.fromkeys(name for _, name, _ in keys))
+    return first_few(names, len(names), _MOST_NAMES)
+
+
+def match_entries(cases: Iterable[Case], entries: Sequence[Entry]) -> dict[Key, Entry]:
+    """A case that was only renamed or moved keeps its entry."""
+    exact = {(entry.key, entry.fingerprint): entry for entry in entries}
+    by_content = {entry.fingerprint: entry for entry in entries}
+    matched = {}
+    for case in cases:
+        key, content = key_of(case), fingerprint(case)
+        if entry := exact.get((key, content)) or by_content.get(content):
+            matched[key] = entry if entry.key == key else replace(entry, suite=case.suite, name=case.name)
+    return matched
+
+
+def _samples(looks: Iterable[Look]) -> list[Sample]:
+    return [answer.sample for look in looks for answer in look.answers]
+
+
+def _stored_looks(entry: Entry, today: date) -> list[Look]:
+    """The first look, which every trial takes, carries the example."""
+    columns = list(zip(*(check.results for check in entry.checks), strict=True))
+    kinds = {
+        column: Look(
+            frozenset(check.identity for check, sign in zip(entry.checks, column, strict=True) if sign == FAILED)
+        )
+        for column in set(columns)
+    }
+    looks = [kinds[column] for column in columns]
+    if len(kinds) > 1:
+        looks = shuffled(looks, random.Random(f"{today} {entry.key}"))
+    grades = tuple(
+        CheckResult(check.check, "passed" if check.results[0] == PASSED else "failed") for check in entry.checks
+    )
+    example = Answer(entry.example, "failed" if FAILED in columns[0] else "passed", grades)
+    return [Look(looks[0].failed, (example,)), *looks[1:]]
+
+
+def _entry(case: Case, looks: Sequence[Look], today: date) -> Entry:
+    samples = _samples(looks)
+    ranked = sorted(looks, key=lambda look: (len(look.failed), sorted(look.failed)))
+    best = min(ranked[0].answers, key=lambda answer: answer.status != "passed").sample
+    measures = measures_of(samples)
+    return Entry(
+        suite=case.suite,
+        name=case.name,
+        model=case.model_id,
+        fingerprint=fingerprint(case),
+        recorded=today,
+        served_models=tuple(sorted(served_models(samples))),
+        checks=tuple(
+            CheckHistory(
+                check.label,
+                check.identity,
+                "".join(FAILED if check.identity in look.failed else PASSED for look in ranked),
+            )
+            for check in case.assertions
+        ),
+        measures=measures,
+        example=Sample(
+            text=both_ends(best.text, _LONGEST_EXAMPLE),
+            finish=best.finish,
+            tool_calls=tuple(
+                replace(call, id="", arguments=both_ends(call.arguments, _LONGEST_EXAMPLE)) for call in best.tool_calls
+            ),
+            usage=samples[0].usage,
+            usd=samples[0].usd and round(samples[0].usd, 12),
+            latency=round(samples[0].latency, 2),
+        ),
+    )

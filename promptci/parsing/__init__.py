@@ -1,1 +1,0 @@
-"""The YAML and JSON that users write, as plain data, within limits on their size."""

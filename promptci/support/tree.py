@@ -1,0 +1,55 @@
+"""The protocol of a repo's files, whether in a folder or in a git commit."""
+
+import posixpath
+from collections.abc import Collection
+from pathlib import Path
+from typing import Protocol
+
+from promptci.support.problems import Invalid
+
+
+class Tree(Protocol):
+    """Paths are relative to the repo's root, with forward slashes."""
+
+    @property
+    def root(self) -> Path:
+        """The user's working folder, for a commit too."""
+
+    @property
+    def commit(self) -> str | None:
+        """None for the working tree."""
+
+    @property
+    def git_folder(self) -> Path:
+        """Where to run git to reach the commit. A fetched base lives outside the checkout."""
+
+    @property
+    def paths(self) -> Collection[str]:
+        """Every file that git does not ignore."""
+
+    def read(self, path: str) -> bytes:
+        """Raises `Invalid` if the file is missing, ignored, too large or outside the repo."""
+
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that match, in order. `*` and `?` stay inside one folder, and `**` crosses folders."""
+
+
+def beside(file: str, path: str) -> str:
+    """The repo path of `path`, as written inside `file`."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), path))
+
+
+def read_text(tree: Tree, path: str) -> str:
+    return decode_text(path, tree.read(path))
+
+
+def decode_text(path: str, content: bytes) -> str:
+    """A file's text, the same however its editor marks the encoding and ends its lines."""
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"`{path}` is not UTF-8 text (line {line})", "save it again as UTF-8") from None
+    if "\0" in text:
+        raise Invalid(f"`{path}` is not UTF-8 text: it may be UTF-16, or not text at all", "save it again as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

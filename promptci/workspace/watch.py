@@ -1,0 +1,81 @@
+"""Which files can affect a program, and whether they differ between the sides."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from promptci.support.digest import digest_bytes
+from promptci.support.git import git, try_git
+from promptci.support.problems import Invalid
+from promptci.support.tree import Tree, beside
+
+# promptci's own output: writing it must not count as a change to the program.
+_OUR_FILES = re.compile(r"(^|/)(promptci-results|\.promptci)/|(promptci-|\.)baseline\.json$|\.ratings\.jsonl$")
+_PATHS_A_CALL = 500
+
+
+def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[str]:
+    """Globs are relative to the suite, and a folder stands for all that is in it. Raises `Invalid`."""
+    snapshots = beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}")
+    own_snapshots = (f"{snapshots}/", f"{snapshots}.")
+    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or path.startswith(own_snapshots))]
+    if globs is None:
+        return set(paths)
+    from pathspec import GitIgnoreSpec
+
+    chosen: set[str] = set()
+    for index, glob in enumerate(globs):
+        pattern = beside(suite, glob.removeprefix("!"))
+        try:
+            matches = set(paths if pattern == "." else GitIgnoreSpec.from_lines([f"/{pattern}"]).match_files(paths))
+        except ValueError:
+            raise Invalid(f"`{glob}` is not a valid glob", "use `*`, `**`, `?` and `[...]`", (index,)) from None
+        if glob.startswith("!"):
+            chosen -= matches
+        elif matches:
+            chosen |= matches
+        else:
+            hint = f"it is read from the suite's folder, as `{pattern}`; files that git ignores do not count"
+            raise Invalid(f"`watch` pattern `{glob}` matches no file", hint, (index,))
+    if not chosen:
+        raise Invalid("`watch` selects no file", "list the files that can affect the program, or remove `watch`")
+    return chosen
+
+
+def content_ids(tree: Tree) -> dict[str, str]:
+    """Git's name for each file's content, which it mostly knows without reading the file."""
+    if tree.commit:
+        entries = git(tree.git_folder, "ls-tree", "-r", "-z", "--full-tree", tree.commit)
+        return {path: name for name, path in re.findall(r"(\w+)\t([^\0]+)\0", entries)}
+    staged = try_git(tree.root, "ls-files", "-z", "--stage")
+    if staged is None:
+        return {path: _other_id(tree.root / path) for path in tree.paths}
+    ids = {path: name for name, path in re.findall(r"(\w+) \d\t([^\0]+)\0", staged)}
+    edited = git(tree.root, "diff-files", "-z", "--name-only", "--ignore-submodules=untracked").split("\0")
+    unknown = sorted(path for path in {*edited, *(tree.paths - ids.keys())} if path in tree.paths)
+    files = [path for path in unknown if (tree.root / path).is_file() and not (tree.root / path).is_symlink()]
+    ids |= {path: _other_id(tree.root / path) for path in set(unknown).difference(files)}
+    for start in range(0, len(files), _PATHS_A_CALL):
+        batch = files[start : start + _PATHS_A_CALL]
+        ids |= zip(batch, git(tree.root, "hash-object", "--", *batch).split(), strict=True)
+    return ids
+
+
+def link_targets(tree: Tree, paths: set[str]) -> set[str]:
+    """The files behind the symlinks among `paths`. Links are read in the working tree, for both sides."""
+    links = [tree.root / path for path in paths if os.path.islink(tree.root / path)]
+    targets = [posixpath.relpath(os.path.realpath(link), tree.root) for link in links]
+    folders = tuple(f"{target}/" for target in targets)
+    return {path for path in tree.paths if path in targets or path.startswith(folders)} if links else set()
+
+
+def _other_id(path: Path) -> str:
+    if path.is_symlink():  # `git hash-object` would follow it.
+        target = os.fsencode(os.readlink(path))
+        return hashlib.sha1(b"blob %d\0%b" % (len(target), target), usedforsecurity=False).hexdigest()
+    if path.is_dir():  # A submodule that has moved on.
+        return digest_bytes(os.fsencode(f"{try_git(path, 'rev-parse', 'HEAD')}{try_git(path, 'diff', 'HEAD')}"))
+    return digest_bytes(path.read_bytes()) if path.is_file() else ""

@@ -1,0 +1,112 @@
+"""One side's files and code."""
+
+import asyncio
+import os
+import posixpath
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from functools import cached_property
+
+from promptci.core.errors import Unanswered
+from promptci.core.request import Endpoint
+from promptci.support.digest import digest
+from promptci.support.problems import Invalid, suggest
+from promptci.support.redaction import Redactor
+from promptci.support.tree import Tree, beside
+from promptci.workspace.checkout import Checkout, check_out
+from promptci.workspace.environment import keyless, without_our_keys
+from promptci.workspace.imports import Imports
+from promptci.workspace.watch import content_ids
+from promptci.workspace.worker import CodeRaised, Function, Workers
+
+
+def slots_for_programs(concurrency: int | None) -> asyncio.Semaphore:
+    """How many programs may run at once. Each is a whole process, so there are far fewer than calls."""
+    most = min(4 * (os.cpu_count() or 1), 32)
+    return asyncio.Semaphore(min(concurrency or most, most))
+
+
+class Workspace:
+    def __init__(
+        self,
+        tree: Tree,
+        environ: Mapping[str, str],
+        timeout: float,
+        endpoints: Mapping[str, Endpoint] | None = None,
+        require_pinned: bool = False,
+        program_slots: asyncio.Semaphore | None = None,
+        redactor: Redactor | None = None,
+    ) -> None:
+        self.tree = tree
+        self.environ = environ
+        self.timeout = timeout
+        self.endpoints = endpoints or {}
+        self.require_pinned = require_pinned
+        """Whether this side's programs are refused a model that is an alias."""
+        self.program_slots = program_slots or slots_for_programs(None)
+        self.redactor = redactor or Redactor(environ)
+        self._started = ExitStack()
+        self._checkout: Checkout | None = None
+        self._scratch = ExitStack()
+        self._checking_out = threading.Lock()
+        self.imports = Imports(tree)
+        self._workers: dict[tuple[str, str], Workers] = {}
+        self._functions: dict[tuple[str, str], Function] = {}
+
+    @cached_property
+    def content_ids(self) -> dict[str, str]:
+        return content_ids(self.tree)
+
+    @cached_property
+    def program_environment(self) -> dict[str, str]:
+        environ = self.checkout().environment(without_our_keys(self.environ, self.endpoints.values()))
+        # A proxy could not reach the gateway.
+        direct = ",".join(filter(None, (environ.get("no_proxy") or environ.get("NO_PROXY"), "127.0.0.1")))
+        return environ | dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if direct.startswith("*,") else direct)
+
+    def checkout(self) -> Checkout:
+        """Where this side's code runs. The base is written out on first use. Raises `Invalid`."""
+        with self._checking_out:
+            if self._checkout is None:
+                self._checkout = self._scratch.enter_context(check_out(self.tree))
+            return self._checkout
+
+    def function(self, suite: str, reference: str) -> Function:
+        """`file.py:name`, as written in `suite`. It runs in the suite's folder. Raises `Invalid`."""
+        key = (posixpath.dirname(suite), reference)
+        if key not in self._functions:
+            self._functions[key] = self._find(suite, reference)
+        return self._functions[key]
+
+    def _find(self, suite: str, reference: str) -> Function:
+        file, _, name = reference.strip().rpartition(":")
+        if not file.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
+            raise Invalid(f"`{reference}` does not name a function or class in a file", "write `file.py:name`")
+        path, folder = beside(suite, file), posixpath.dirname(suite)
+        self.tree.read(path)
+        if (path, folder) not in self._workers:
+            environ = keyless(self.environ, self.endpoints.values())
+            workers = Workers(path, folder, self.checkout, environ, self.timeout, self.redactor)
+            self._workers[path, folder] = self._started.enter_context(closing(workers))
+        function = Function(path, name, digest(name, self.imports.digest(path)), self._workers[path, folder])
+        if self.tree.commit is None:  # The base's code may never be needed, so it is not tried here.
+            _require_loadable(function)
+        return function
+
+    def close(self) -> None:
+        """End whatever was started for this side."""
+        with self._scratch:
+            self._started.close()
+
+
+def _require_loadable(function: Function) -> None:
+    try:
+        others = function.workers.ask("names", function.name)
+    except CodeRaised as error:
+        raise Invalid(f"`{function.path}` cannot be imported: {error.summary}", error.hint or "mend the file") from None
+    except Unanswered as error:
+        raise Invalid(error.message, "importing the file must not wait or exit") from None
+    if others is not None:
+        hint = suggest(function.name, others) or "define it there"
+        raise Invalid(f"`{function.path}` has no function or class `{function.name}`", hint)
