@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from promptci.calls.admission import Admission
 from promptci.calls.budget import Budget
 from promptci.calls.cache import Cache, cache_key, size_limit
 from promptci.calls.recording import Recorder, Replay
@@ -45,6 +46,7 @@ class Caller:
     ) -> None:
         self.prices = prices
         self.budget = budget
+        self.admission = Admission(budget)
         self.cleanup = AsyncExitStack()
         self.notices: list[str] = []
         self._environ = environ

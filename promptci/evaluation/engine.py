@@ -111,7 +111,7 @@ async def _sample(
     def room(trial: Trial) -> AbstractAsyncContextManager[None]:
         sides = sampled_sides(pair_of[id(trial)])
         worst = sum((worst_case(case, caller.prices) for case in sides), Amount())
-        return caller.budget.room_for(worst, open_ended=any(case.target.request is None for case in sides))
+        return caller.admission.admit(worst, open_ended=any(case.target.request is None for case in sides))
 
     def count(trial: Trial) -> None:
         finished.add(id(trial))

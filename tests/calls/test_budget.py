@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from promptci.calls.admission import Admission
 from promptci.calls.budget import Budget
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
@@ -261,9 +262,10 @@ class Account:
 
 def spend_on_cases(budget, cases, before_call=lambda: None, open_ended=False):
     """Each case makes two calls that reserve 500 tokens and use 50. Returns how many calls each one made."""
+    admission = Admission(budget)
 
     async def case():
-        async with budget.room_for(Amount(0 if open_ended else 1000), open_ended=open_ended):
+        async with admission.admit(Amount(0 if open_ended else 1000), open_ended=open_ended):
             for made in range(2):
                 try:
                     await budget.reserve(Amount(500))
@@ -346,7 +348,7 @@ def test_cases_of_any_shape_all_end_and_never_reserve_past_the_lease(seed):
     chance = random.Random(seed)
     account = Account(chance.randrange(5000))
     budget = Budget(Amount(5000, None), account)
-    reserved = []
+    admission, reserved = Admission(budget), []
 
     async def call():
         worst = Amount(chance.randrange(1, 600))
@@ -361,7 +363,7 @@ def test_cases_of_any_shape_all_end_and_never_reserve_past_the_lease(seed):
                 budget.settle(worst, Amount(chance.randint(0, worst.tokens)))
 
     async def case():
-        async with budget.room_for(Amount(chance.randrange(2000)), open_ended=chance.random() < 0.3):
+        async with admission.admit(Amount(chance.randrange(2000)), open_ended=chance.random() < 0.3):
             for _ in range(chance.randrange(3)):
                 await asyncio.gather(call(), call())
 

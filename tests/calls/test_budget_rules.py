@@ -1,4 +1,4 @@
-"""The budget's two accounts, step by step and with no server."""
+"""Reservations, admission and leases, step by step and with no server."""
 
 import asyncio
 import threading
@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from promptci.calls.admission import Admission
 from promptci.calls.budget import Budget
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
@@ -33,21 +34,21 @@ async def spend(budget, worst_case, billed):
     budget.settle(worst_case, billed)
 
 
-class Room:
+class Case:
     @classmethod
-    async def ask(cls, budget, tokens, **options):
-        room = cls()
-        room.stack = AsyncExitStack()
-        room.entry = await started(room.stack.enter_async_context(budget.room_for(Amount(tokens), **options)))
-        return room
+    async def ask(cls, admission, tokens, **options):
+        case = cls()
+        case.stack = AsyncExitStack()
+        case.entry = await started(case.stack.enter_async_context(admission.admit(Amount(tokens), **options)))
+        return case
 
     async def leave(self):
         await self.stack.aclose()
         await idle()
 
 
-def inside(*rooms):
-    return [room.entry.done() for room in rooms]
+def inside(*cases):
+    return [case.entry.done() for case in cases]
 
 
 class Account:
@@ -131,15 +132,16 @@ def test_a_call_with_no_price_is_refused_under_a_dollar_limit():
         play(lambda: Budget(Amount(100, 1.0)).reserve(Amount(1, None)))
 
 
-def test_cases_start_in_turn_as_room_is_freed():
+def test_cases_start_in_turn_as_others_finish():
     async def scene():
         budget = Budget(Amount(100, None))
-        rooms = [await Room.ask(budget, tokens) for tokens in (40, 40, 60, 10, 30)]
-        assert inside(*rooms) == [True, True, False, False, False]
-        await rooms[0].leave()
-        assert inside(*rooms[2:]) == [True, False, False]
-        await rooms[1].leave()
-        assert inside(*rooms[3:]) == [True, True]
+        admission = Admission(budget)
+        cases = [await Case.ask(admission, tokens) for tokens in (40, 40, 60, 10, 30)]
+        assert inside(*cases) == [True, True, False, False, False]
+        await cases[0].leave()
+        assert inside(*cases[2:]) == [True, False, False]
+        await cases[1].leave()
+        assert inside(*cases[3:]) == [True, True]
 
     play(scene)
 
@@ -148,7 +150,8 @@ def test_cases_start_in_turn_as_room_is_freed():
 def test_a_case_that_is_cancelled_in_the_queue_holds_nothing(turn_has_come):
     async def scene():
         budget = Budget(Amount(100, None))
-        first, cancelled, last = [await Room.ask(budget, 100) for _ in range(3)]
+        admission = Admission(budget)
+        first, cancelled, last = [await Case.ask(admission, 100) for _ in range(3)]
         if turn_has_come:
             await first.stack.aclose()
         cancelled.entry.cancel()
@@ -161,8 +164,9 @@ def test_a_case_that_is_cancelled_in_the_queue_holds_nothing(turn_has_come):
 def test_cases_that_cannot_finish_get_in_together_but_pay_for_nothing():
     async def scene():
         budget = Budget(Amount(100, None))
+        admission = Admission(budget)
         await spend(budget, Amount(60), Amount(60))
-        one, two, small, other = [await Room.ask(budget, tokens) for tokens in (50, 50, 10, 10)]
+        one, two, small, other = [await Case.ask(admission, tokens) for tokens in (50, 50, 10, 10)]
         assert inside(one, two, small) == [True, True, False]
         await one.leave()
         with pytest.raises(Unanswered):
@@ -173,20 +177,21 @@ def test_cases_that_cannot_finish_get_in_together_but_pay_for_nothing():
         await spend(budget, Amount(10), Amount(10))
 
         await small.leave(), await other.leave()
-        await (await Room.ask(budget, 50)).leave()
+        await (await Case.ask(admission, 50)).leave()
         await spend(budget, Amount(10), Amount(10))
 
     play(scene)
 
 
 @pytest.mark.parametrize(("worst_case", "pays"), [(600, True), (610, False)])
-def test_a_case_alone_needs_its_likely_use_and_room_for_one_call(worst_case, pays):
+def test_a_case_alone_needs_its_likely_use_and_one_calls_worst_case(worst_case, pays):
     """Calls have used a tenth of their worst case, so 600 needs 60 + 200, and 260 are left."""
 
     async def scene():
         budget = Budget(Amount(280, None))
+        admission = Admission(budget)
         await spend(budget, Amount(200), Amount(20))
-        async with budget.room_for(Amount(worst_case)):
+        async with admission.admit(Amount(worst_case)):
             call = await started(budget.reserve(Amount(1)))
         assert (call.exception() is None) == pays
 
@@ -196,15 +201,17 @@ def test_a_case_alone_needs_its_likely_use_and_room_for_one_call(worst_case, pay
 def test_programs_start_a_few_at_a_time_and_then_by_their_cost():
     async def scene():
         budget = Budget(Amount(1600, None))
-        rooms = [await Room.ask(budget, 0, open_ended=True) for _ in range(17)]
-        assert sum(inside(*rooms)) == 16
+        admission = Admission(budget)
+        cases = [await Case.ask(admission, 0, open_ended=True) for _ in range(17)]
+        assert sum(inside(*cases)) == 16
 
         budget = Budget(Amount(1000, None))
+        admission = Admission(budget)
         for _ in range(4):
-            async with budget.room_for(Amount(), open_ended=True):
+            async with admission.admit(Amount(), open_ended=True):
                 await spend(budget, Amount(100), Amount(25))
-        rooms = [await Room.ask(budget, 0, open_ended=True) for _ in range(9)]
-        assert sum(inside(*rooms)) == 900 // (2 * 25 + 100)
+        cases = [await Case.ask(admission, 0, open_ended=True) for _ in range(9)]
+        assert sum(inside(*cases)) == 900 // (2 * 25 + 100)
 
     play(scene)
 
