@@ -1,9 +1,8 @@
-"""What workers and programs share: their limits, their end, and the words for their faults."""
+"""For any process that runs the user's code: limits on its output, how to kill it, and how to describe its failure."""
 
 import os
 import signal
 from contextlib import suppress
-from pathlib import Path
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 ERROR_TAIL_BYTES = 8192
@@ -22,12 +21,12 @@ def kill_group(leader: int) -> None:
 
 
 def kill_tree(leader: int) -> None:
-    """The same for a leader that still runs, and on Linux also for descendants that left its group."""
+    """Like `kill_group`, and also ends descendants that started groups of their own. The leader must still run."""
+    import psutil
+
     family = [leader]
-    for parent in family:
-        with suppress(OSError):
-            for listing in Path(f"/proc/{parent}/task").glob("*/children"):
-                family += map(int, listing.read_text().split())
+    with suppress(psutil.Error, OSError):
+        family += [child.pid for child in psutil.Process(leader).children(recursive=True)]
     for process in family:
         kill_group(process)
 
@@ -37,6 +36,6 @@ def how_it_ended(code: int) -> str:
 
 
 def with_errors(message: str, errors: str) -> str:
-    """Redact `errors` first: a secret that is cut in two can no longer be found."""
+    """Adds the end of standard error. Redact `errors` first: a secret that is cut in two can no longer be found."""
     tail = errors.strip()[-_SHOWN_CHARACTERS:]
     return f"{message}. Its standard error ends:\n{tail}" if tail else message
