@@ -2,7 +2,7 @@
 
 import asyncio
 
-from promptci.calls.lease import Lease, counted_under, larger
+from promptci.calls.lease import RunLease, counted_under, larger
 from promptci.core.amount import Amount, Ledger
 from promptci.core.errors import Unanswered
 
@@ -12,7 +12,7 @@ NOTHING = Amount()
 class Budget:
     """An attempt that does not fit yet waits for others to settle. Those wait for nothing, so there is no deadlock.
 
-    This alone keeps the ceiling. `Admission` decides which cases the money goes to, and `Lease` draws it from a
+    This alone keeps the ceiling. `Admission` decides which cases the money goes to, and `RunLease` draws it from a
     ledger. Apart from `limit` and `spent`, amounts have 0 dollars unless there is a dollar limit.
     """
 
@@ -30,7 +30,7 @@ class Budget:
         self._billed_worst_cases = 0
         """The tokens that were reserved for all the attempts that were then billed."""
         self._waiting: list[asyncio.Future[None]] = []
-        self._lease = Lease(limit, ledger, on_change=self._wake)
+        self._lease = RunLease(limit, ledger, on_change=self._wake)
 
     @property
     def ceiling(self) -> Amount:

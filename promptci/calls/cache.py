@@ -20,7 +20,7 @@ SIZE_VARIABLE = "PROMPTCI_CACHE_MB"
 DEFAULT_SIZE_MB = 256
 
 _KEPT_SHARE = 0.75
-"""Eviction goes well below the limit, so that not every run has to evict."""
+"""The share of the size limit that is left after old answers are dropped, so that not every run has to drop some."""
 _BUSY_SECONDS = 20
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _HINT = "free some disk space or make the folder writable, or use `--cache-dir` or `--no-cache`"
@@ -57,7 +57,7 @@ class Cache:
 
     def __init__(self, folder: Path | None, limit: int, notify: Callable[[str], None]) -> None:
         self.problem: Problem | None = None
-        """Set once the file has failed. What arrives after that is kept in memory."""
+        """Why the file cannot be used. Once this is set, new answers are kept in memory only."""
         self._path = folder / CACHE_FILE if folder else None
         self._limit = limit
         self._notify = notify
@@ -70,7 +70,7 @@ class Cache:
     def open(self) -> None:
         """Raises `Invalid` unless answers can be stored."""
         if self._path and not self._database:
-            self._guarded(self._connect)
+            self._with_recovery(self._connect)
             for key, value in list(self._memory.items()) if self._database else ():
                 del self._memory[key]
                 self.write(key, value)
@@ -90,30 +90,31 @@ class Cache:
     def read(self, key: str) -> bytes | None:
         if key in self._memory or not self._database:
             return self._memory.get(key)
-        if row := self._guarded(self._run, "SELECT rowid, CAST(value AS BLOB) FROM entries WHERE key = ?", key):
+        if row := self._with_recovery(self._run, "SELECT rowid, CAST(value AS BLOB) FROM entries WHERE key = ?", key):
             self._rows_read.add(row[0])
             return bytes(row[1])
         return None
 
     def write(self, key: str, value: bytes) -> None:
-        """Each is committed at once, so that a killed run loses none."""
+        """Each entry is committed at once, so that a killed run loses no answer."""
         if self._database and not self.problem:
-            self._guarded(self._run, "REPLACE INTO entries VALUES (?, ?, ?)", key, time.time(), value)
+            self._with_recovery(self._run, "REPLACE INTO entries VALUES (?, ?, ?)", key, time.time(), value)
         if self.problem or not self._database:
             self._memory[key] = value
 
     def close(self) -> None:
         if database := self._database:
             self._database = None
-            with suppress(sqlite3.Error):  # The answers are safe, and the next run can tidy up.
-                self._tidy(database)
+            with suppress(sqlite3.Error):  # The answers are already stored, and the next run can trim the file.
+                self._trim(database)
             database.close()
 
     def _run(self, statement: str, *arguments: object) -> Any:
         assert self._database is not None
         return self._database.execute(statement, arguments).fetchone()
 
-    def _guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
+    def _with_recovery(self, action: Callable[..., Any], *arguments: object) -> Any:
+        """A corrupt file is replaced and the action is tried again. Any other fault sets `problem`."""
         try:
             try:
                 return action(*arguments)
@@ -139,15 +140,15 @@ class Cache:
             self._disconnect()
             hint = "upgrade promptci, or use `--cache-dir` or `--no-cache`"
             raise Invalid(f"the cache {self._path} has format {version}, from a newer promptci", hint)
-        self._share()
+        self._enable_wal()
         self._run("PRAGMA synchronous = NORMAL")
-        # Keys are random, so each answer dirties another page: keep more in memory, and copy them back less often.
+        # Keys are random, so each answer changes another page. A larger page cache and rarer checkpoints save writes.
         self._run("PRAGMA cache_size = -32000")
         self._run("PRAGMA wal_autocheckpoint = 8000")
         # Run every time, since it also proves that the file can be written before anything is paid for.
         self._database.executescript(_SCHEMA)
 
-    def _share(self) -> None:
+    def _enable_wal(self) -> None:
         """SQLite does not wait by itself when two processes switch a new file to WAL mode together."""
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
@@ -173,8 +174,8 @@ class Cache:
                 Path(f"{self._path}{suffix}").replace(f"{self._path}.corrupt{suffix}")
         self._notify(f"The cache was corrupt. It was set aside as {CACHE_FILE}.corrupt, and a new one was started.")
 
-    def _tidy(self, database: sqlite3.Connection) -> None:
-        """Note what was read, then drop the least recently used answers if the file is too large."""
+    def _trim(self, database: sqlite3.Connection) -> None:
+        """Mark what this run read as used, then drop the least recently used answers if the file is too large."""
         now = time.time()
         database.execute("PRAGMA busy_timeout = 1000")
         database.execute("BEGIN IMMEDIATE")

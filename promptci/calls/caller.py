@@ -1,4 +1,4 @@
-"""The path of every model call: a stored answer if there is one, else one paid call however many ask."""
+"""Every model call comes here. It gets a stored answer if there is one, and identical calls share one paid call."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -32,7 +32,7 @@ class CallSettings:
     state_folder: Path
     use_cache: bool = True
     concurrency: int | None = None
-    """None lets rate control choose."""
+    """The most calls at once. None lets the rate limiter choose."""
     timeout: float = 120.0
     record: Path | None = None
     replay: Path | None = None
@@ -70,7 +70,7 @@ class Caller:
 
     async def __aexit__(self, *_: object) -> None:
         self._sender.stop(Unanswered("cancelled", "the run was cancelled"))
-        # Last to first, and each whatever the others raise.
+        # These steps run from the last to the first, and each runs even if another raises.
         async with AsyncExitStack() as steps:
             if self._recorder:
                 steps.callback(self._recorder.close)
@@ -90,7 +90,7 @@ class Caller:
 
     @property
     def spend(self) -> Spend:
-        """Its `calls` are the attempts that were, or may have been, billed."""
+        """What this run has paid so far. `calls` counts the attempts that were, or may have been, billed."""
         paid = self._log.total
         return Spend(paid.amount.tokens, paid.amount.usd, paid.calls, self._cache_hits)
 
@@ -101,15 +101,15 @@ class Caller:
         return self._missing_keys[model]
 
     def time_calls(self, models: Iterable[Model]) -> None:
-        """Keep our own delays out of the latency of calls to these models."""
+        """Send to these models in a way that keeps promptci's own delays out of their measured latency."""
         self._sender.timed = {model for model in models if not self.missing_key(model)}
 
     def stored(self, request: Request, index: int) -> Sample | None:
-        """The answer, if it can be had for nothing."""
+        """The answer from the cache or the recording, if it is there. No model is called."""
         return self._stored(request, index, cache_key(request, index))
 
     async def sample(self, request: Request, index: int, *, afresh: bool = False) -> Sample:
-        """`afresh` replaces a cached answer. Raises `Unanswered`."""
+        """Sample number `index` of the request. `afresh` asks again even if it is cached. Raises `Unanswered`."""
         key = cache_key(request, index)
         if (self._replay or not afresh) and (sample := self._stored(request, index, key)):
             self._cache_hits += 1
@@ -120,7 +120,7 @@ class Caller:
             raise Unanswered("no_key", f"{variable} is not set")
         if key not in self._in_flight:
             self._in_flight[key] = asyncio.create_task(self._fetch(request, index, key))
-        # One who stops waiting must not cancel an answer that is paid for, and that others may be waiting for.
+        # If this task is cancelled, the call goes on: it is already paid for, and other tasks may be waiting for it.
         return await asyncio.shield(self._in_flight[key])
 
     def _stored(self, request: Request, index: int, key: str) -> Sample | None:

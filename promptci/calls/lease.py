@@ -14,7 +14,7 @@ LEASED_AHEAD = 0.25
 """The share of what a ledger has left that a run may lease beyond its spending. A killed run loses at most that."""
 
 
-class Lease:
+class RunLease:
     """With no ledger, the whole limit is granted from the start."""
 
     def __init__(self, limit: Amount, ledger: Ledger | None, on_change: Callable[[], None]) -> None:

@@ -1,4 +1,4 @@
-"""Answers as JSON Lines, for runs with no key."""
+"""`--record` writes a run's answers as JSON Lines, and `--replay` answers from that file with no key or network."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ class Line(msgspec.Struct):
     version: int
     model: str
     request: str
-    """The request's digest. It leaves out a built-in provider's address, so a recording plays anywhere."""
+    """The request's digest. It leaves out a built-in provider's URL, so a recording replays on any machine."""
     index: int
     sample: Sample
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from promptci.calls.budget import NOTHING, Budget
-from promptci.calls.lane import NARROW, WIDE, Lane
+from promptci.calls.rate_limiter import HOSTED_CONCURRENCY, LOCAL_CONCURRENCY, RateLimiter
 from promptci.calls.spending import SpendLog
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
@@ -22,6 +22,7 @@ from promptci.support.strings import shorten
 
 _LONGEST_MESSAGE = 600
 _TIMED_AT_ONCE = 20
+"""Calls at once to a hosted model whose latency is checked."""
 
 
 class Sender:
@@ -38,7 +39,7 @@ class Sender:
         self.uncounted = 0
         """Attempts that were charged their whole reservation, since nobody knows what they used."""
         self.timed: set[Model] = set()
-        """The models of a run that checks latency."""
+        """The models that this run calls, if it has a check on latency. Otherwise empty."""
         self._environ = environ
         self._concurrency = concurrency
         self._timeout = timeout
@@ -48,77 +49,81 @@ class Sender:
         self._redactor = redactor
         self._slots = asyncio.Semaphore(concurrency or sys.maxsize)
         self._transports: dict[Endpoint, Transport] = {}
-        self._lanes: dict[Model, Lane] = {}
+        self._limiters: dict[Model, RateLimiter] = {}
         self._stopped: dict[Endpoint | None, Unanswered] = {}
 
     async def send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
-        """`keep` gets the answer the moment that it is paid for. Raises `Unanswered`."""
-        if not self._lanes:
+        """`keep` is given the answer as soon as it arrives, so that no later error loses it. Raises `Unanswered`."""
+        if not self._limiters:
             # Importing an SDK stalls every call in flight, so all are imported before any clock starts.
             for model in self.timed:
-                self._open_lane(model)
-        lane = self._lanes.get(request.model) or self._open_lane(request.model)
+                self._new_limiter(model)
+        limiter = self._limiters.get(request.model) or self._new_limiter(request.model)
         if not self._log.total.calls:
             await asyncio.sleep(0)  # Let the other first calls import their SDKs before this one's clock starts.
-        async with lane:
+        async with limiter:
             began = time.monotonic()
             failures: list[AttemptFailed] = []
             while True:
                 try:
                     async with self._slots:
-                        await lane.wait_turn()
+                        await limiter.wait_turn()
                         if not failures:
                             began = time.monotonic()
-                        sample = await self._attempt(request, lane, keep)
+                        sample = await self._attempt(request, limiter, keep)
                 except AttemptFailed as failure:
                     failures.append(failure.with_traceback(None))
                 else:
-                    lane.answered(sample.latency, retried=bool(failures))
+                    limiter.answered(sample.latency, retried=bool(failures))
                     return sample
-                if (pause := lane.pause_after(failures, began)) is None:
+                if (pause := limiter.pause_after(failures, began)) is None:
                     raise self._give_up(request.model, failures[-1], began)
-                await lane.pause(pause)
+                await limiter.pause(pause)
 
     def stop(self, problem: Unanswered, endpoint: Endpoint | None = None) -> None:
         """Send nothing more to one endpoint, or to any. Attempts under way are paid for, so they go on."""
         self._stopped.setdefault(endpoint, problem)
-        for model, lane in self._lanes.items():
+        for model, limiter in self._limiters.items():
             if endpoint in (None, model.endpoint):
-                lane.stop(problem)
+                limiter.stop(problem)
 
     async def close(self) -> None:
         for transport in self._transports.values():
             await transport.close()
 
-    def _open_lane(self, model: Model) -> Lane:
+    def _new_limiter(self, model: Model) -> RateLimiter:
         endpoint = model.endpoint
-        keyless = endpoint.client in ("openai", "anthropic") and not endpoint.secret_variables
-        # With `--concurrency`, the slots are the limit, and a call that pauses before a retry gives its slot up.
-        width = WIDE + self._concurrency if self._concurrency else NARROW if keyless else WIDE
-        if endpoint not in self._transports and not self._stop_for(endpoint):
+        is_local = endpoint.client in ("openai", "anthropic") and not endpoint.secret_variables
+        at_first = LOCAL_CONCURRENCY if is_local else HOSTED_CONCURRENCY
+        if self._concurrency:
+            # `_slots` keeps the user's limit. The limiter allows more, so a call pausing to retry blocks no other.
+            at_first = HOSTED_CONCURRENCY + self._concurrency
+        if endpoint not in self._transports and not self._why_stopped(endpoint):
+            # Planning registers the configured endpoints too. This covers any other, just before its key is first used.
             self._redactor.add_endpoint(endpoint)
             try:
                 self._transports[endpoint] = Transport(endpoint, self._environ, self._timeout)
             except AttemptFailed as failure:
                 self.stop(self._problem(failure), endpoint)
-        widest = WIDE
+        at_most = HOSTED_CONCURRENCY
         if model in self.timed and not self._concurrency:
-            # A queue, at one machine's server or in this process, would count as the model's time.
-            width = widest = 1 if keyless else _TIMED_AT_ONCE
-        lane = self._lanes[model] = Lane(width, self._timeout, widest=widest, first_alone=_may_overbill(endpoint))
-        if problem := self._stop_for(endpoint):
-            lane.stop(problem)
-        return lane
+            # Time spent in a queue, at a local server or in this process, would be measured as the model's latency.
+            at_first = at_most = 1 if is_local else _TIMED_AT_ONCE
+        limiter = RateLimiter(at_first, at_most, self._timeout, first_alone=_may_overbill(endpoint))
+        self._limiters[model] = limiter
+        if problem := self._why_stopped(endpoint):
+            limiter.stop(problem)
+        return limiter
 
-    def _stop_for(self, endpoint: Endpoint) -> Unanswered | None:
+    def _why_stopped(self, endpoint: Endpoint) -> Unanswered | None:
         return self._stopped.get(endpoint) or self._stopped.get(None)
 
-    async def _attempt(self, request: Request, lane: Lane, keep: Callable[[Sample], None]) -> Sample:
+    async def _attempt(self, request: Request, limiter: RateLimiter, keep: Callable[[Sample], None]) -> Sample:
         model, reserved = request.model, self._prices.worst_case(request)
         await self._budget.reserve(reserved)
         billed = NOTHING
         try:
-            lane.refuse_if_stopped()
+            limiter.refuse_if_stopped()
             billed = reserved  # Until the server says otherwise: it may bill a call that is cut off or cancelled.
             sample = self._redactor.data(await self._transports[model.endpoint].send(request))
             keep(sample)
@@ -131,7 +136,7 @@ class Sender:
             raise
         finally:
             self._budget.settle(reserved, billed)
-            lane.attempt_ended()
+            limiter.attempt_ended()
             self.uncounted += billed is reserved
             if billed.tokens:
                 self._log.add(model.id, billed)
@@ -140,15 +145,15 @@ class Sender:
         return replace(sample, usd=usd)
 
     def _give_up(self, model: Model, failure: AttemptFailed, began: float) -> Unanswered:
-        problem, lane = self._problem(failure), self._lanes[model]
+        problem, limiter = self._problem(failure), self._limiters[model]
         if failure.stops == "provider":
             self.stop(problem, model.endpoint)
         elif failure.stops == "model":
-            lane.stop(problem)
+            limiter.stop(problem)
         else:
-            lane.gave_up(problem, began)
+            limiter.gave_up(problem, began)
             return problem
-        lane.refuse_if_stopped()  # Calls that were in flight together all get the first one's message.
+        limiter.refuse_if_stopped()  # Calls that were in flight together all get the first one's message.
         return problem
 
     def _problem(self, failure: AttemptFailed) -> Unanswered:
@@ -157,7 +162,7 @@ class Sender:
 
 
 def _may_overbill(endpoint: Endpoint) -> bool:
-    """A compatible server may add a prompt or read another field as the cap, and only its answer shows that."""
+    """Whether the server might add a prompt of its own, or ignore our output cap. Only its first answer can tell."""
     compatible = endpoint.client in ("openai", "anthropic") and (not endpoint.built_in or endpoint.api == "chat")
     return compatible and bool(endpoint.secret_variables)
 

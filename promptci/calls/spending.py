@@ -68,7 +68,7 @@ class SpendLog:
 
 
 def read_spending(folder: Path) -> tuple[dict[tuple[str, str], Paid], int]:
-    """What was paid by day and model, in that order, and how many lines could not be read."""
+    """What was paid for each (day, model), sorted, and how many lines could not be read."""
     path = folder / SPEND_FILE
     paid: dict[tuple[str, str], Paid] = {}
     lines: Iterable[tuple[int, Entry | Damaged]] = read_lines(path, Entry, SPEND_VERSION) if path.exists() else ()

@@ -8,7 +8,7 @@ SPEND_FILE = "spend.jsonl"
 
 
 def make_state_folder(folder: Path) -> None:
-    """It ignores itself in git. A folder that holds the user's own files too ignores only ours."""
+    """Also writes a .gitignore in it: for everything, or only for promptci's files if the user keeps others there."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (ignore := folder / ".gitignore").exists():
         shared = folder.name != STATE_FOLDER and any(folder.iterdir())

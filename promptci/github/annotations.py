@@ -1,4 +1,4 @@
-"""The marks that a run leaves on the lines of a pull request."""
+"""The errors and warnings that GitHub shows beside the lines of a pull request."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -23,7 +23,7 @@ def record_annotations(record: Record) -> list[Annotation]:
     return [
         _annotation("promptci", reasons),
         *islice(_failures(record), _SHOWN_PER_LEVEL - 1),
-        *islice(_suspects(record), _SHOWN_PER_LEVEL - 1),
+        *islice(_changed_prompts(record), _SHOWN_PER_LEVEL - 1),
     ]
 
 
@@ -49,8 +49,8 @@ def _failures(record: Record) -> Iterator[Annotation]:
         yield _annotation(title, failure_text(record, case), Place(case.path, case.line))
 
 
-def _suspects(record: Record) -> Iterator[Annotation]:
-    """The failing test is often outside the diff. The changed prompt is in it, where the reviewer is looking."""
+def _changed_prompts(record: Record) -> Iterator[Annotation]:
+    """After a regression, mark the changed prompts too: the reviewer sees those in the diff, but often not the test."""
     if any(case.change == "regressed" for case in record.cases) or record.broad_drop:
         for change in record.prompt_changes:
             message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."

@@ -55,7 +55,7 @@ class GitHub:
         self._prefix = f"/repos/{repository}/"
         self._retrying = False
         self.is_cancelled: Callable[[], bool] = lambda: False
-        """A job that is being cancelled has no time for long pauses."""
+        """Asked during each pause before a retry. A cancelled job is soon killed, so it stops waiting."""
 
     def get(self, path: str, shape: type[T], **query: str | int) -> T:
         return self.retry(partial(self._send, "GET", self._prefix + path, shape, query=query))
@@ -84,7 +84,7 @@ class GitHub:
         return self.retry(attempt)
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        """Several requests are retried as one, so that a write never rests on a read from before a pause."""
+        """Requests inside `attempt` are retried together, not singly, so that a write never uses a stale read."""
         if self._retrying:
             return attempt()
         self._retrying = True
@@ -102,7 +102,7 @@ class GitHub:
 
     @cached_property
     def login(self) -> str:
-        """Whose comments and issues are ours. REST will not tell an app's token who it is, but GraphQL does."""
+        """The account that the token posts as. For an app's token, only GraphQL tells this, and REST does not."""
         query = {"query": "query { viewer { login } }"}
         try:
             reply = self.retry(partial(self._send, "POST", self._requester.graphql_url, _ViewerReply, body=query))

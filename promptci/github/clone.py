@@ -1,4 +1,4 @@
-"""The runner's checkout, and the commits that it lacks. Those go to scratch repositories, never into its `.git`."""
+"""The repository that the runner cloned. Missing commits are fetched into temporary ones, never into its `.git`."""
 
 import base64
 import re
@@ -52,7 +52,7 @@ class Clone(ExitStack):
 
     @cached_property
     def parents(self) -> list[str]:
-        """From the commit's own text, since a shallow checkout hides them from `log`."""
+        """HEAD's parents. They are read from the commit object, since a shallow clone hides them from `git log`."""
         header = git(self.root, "cat-file", "commit", self.head).partition("\n\n")[0]
         return [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
 
@@ -66,27 +66,27 @@ class Clone(ExitStack):
         if not partial:
             # The server then sends only the files that differ from the checkout's.
             self._borrow_objects(scratch)
-            if self._boundary:
+            if self._shallow_commits:
                 shutil.copy(self._git_folder / "shallow", scratch)
             git(scratch, "update-ref", "refs/heads/checkout", self.head)
         self._fetch(scratch, "--depth=1", commit)
         return scratch
 
     def merge_base(self, branch: str) -> str:
-        """Where HEAD left that branch. Part of a history can give a wrong answer, so this takes all its commits."""
-        if not self._boundary and (
+        """Where HEAD forked from `branch`. A shallow history can mislead, so missing commits are fetched first."""
+        if not self._shallow_commits and (
             found := try_git(self.root, "merge-base", self.head, f"refs/remotes/origin/{branch}")
         ):
             return found
         scratch = self._scratch()
-        self._fetch(scratch, "--filter=tree:0", f"refs/heads/{branch}:refs/heads/target", *self._boundary)
+        self._fetch(scratch, "--filter=tree:0", f"refs/heads/{branch}:refs/heads/target", *self._shallow_commits)
         self._borrow_objects(scratch)
         if found := try_git(scratch, "merge-base", self.head, "refs/heads/target"):
             return found
         raise Invalid(f"the checked-out commit shares no history with `{branch}`", "check the checkout step's `ref`")
 
     @cached_property
-    def _boundary(self) -> list[str]:
+    def _shallow_commits(self) -> list[str]:
         """The commits whose parents a shallow checkout lacks."""
         listing = self._git_folder / "shallow"
         return listing.read_text().split() if listing.exists() else []
@@ -105,7 +105,7 @@ class Clone(ExitStack):
         (scratch / "objects/info/alternates").write_bytes(bytes(self._git_folder / "objects") + b"\n")
 
     def _fetch(self, scratch: Path, option: str, *wanted: str) -> None:
-        # A checkout made from a folder, as on a runner with a local mirror, is completed from that folder.
+        # If the clone was made from a local folder, such as a runner's mirror, fetch from that folder too.
         origin = self._config.get("remote.origin.url", "")
         source = ["--", self._context.repository_url]
         if origin.startswith(("/", "file://")):

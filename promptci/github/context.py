@@ -94,7 +94,7 @@ class Context(Struct, frozen=True, kw_only=True):
 
     @property
     def pull(self) -> PullRequest | None:
-        """Reviews and `pull_request_target` carry one too, but are not runs of its code."""
+        """Only on `pull_request`. Review events and `pull_request_target` name one too, but do not test its code."""
         return self.payload.pull_request if self.event_name == "pull_request" else None
 
     @property

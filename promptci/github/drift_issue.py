@@ -1,4 +1,4 @@
-"""The one drift issue, and the label that shows that there has been a baseline."""
+"""The GitHub issue that reports drift, and the label that records that a baseline was once saved."""
 
 import re
 from collections.abc import Collection
@@ -29,7 +29,7 @@ class DriftIssue:
         self._marker = re.compile(rf"<!-- {re.escape(self._label)} alarms:([0-9a-f ]*)-->")
         self._issue: _Issue | None = None
         self.alarms: frozenset[str] = frozenset()
-        """What the team was last told, and has not yet seen end."""
+        """The ids of the problems that the issue last reported, and that have not been resolved since."""
 
     def load(self) -> None:
         self._issue = self._find()
@@ -45,19 +45,19 @@ class DriftIssue:
         return True
 
     def add_label(self) -> None:
-        """Without this second witness, a deleted baseline would look like a first run."""
+        """The label outlives the baseline. Without it, a deleted baseline would look like a first run."""
         label = {"name": self._label, "color": "d93f0b", "description": "A model moved, or is about to retire"}
         self._client.create("labels", label, object, lambda: self.has_label() or None)
 
     def raise_alarms(self, alarms: Collection[str], title: str, text: str, run_url: str) -> None:
-        """An issue that somebody closed while its alarms stood is opened again."""
+        """Create or update the issue. If somebody closed it while its problems remain, it is reopened."""
         content = {"title": title, "body": self._body(alarms, text)}
         if self._issue is None:
             self._client.create("issues", content | {"labels": [self._label]}, _Issue, self._find)
             return
         self._edit(self._issue, content | {"state": "open"})
         if not self.alarms.issuperset(alarms):
-            # An edit notifies nobody.
+            # GitHub sends no notification for an edit, so a new problem also gets a comment.
             self._comment(self._issue, f"There is more since the last check. The description is from {run_url}.")
 
     def close(self, reason: str) -> None:
@@ -71,7 +71,7 @@ class DriftIssue:
         return f"<!-- {self._label} alarms:{''.join(f' {alarm}' for alarm in sorted(set(alarms)))} -->\n{text}"
 
     def _alarms_of(self, issue: _Issue) -> frozenset[str]:
-        """The marker counts only at the very start, where no model's text can stand."""
+        """The marker counts only at the start of the body, so that a quoted answer cannot forge one."""
         match = self._marker.match(issue.body or "")
         return frozenset(match[1].split() if match else ())
 

@@ -1,4 +1,4 @@
-"""What a drift check has to tell the team, and the words of the issue that tells it."""
+"""The problems that a drift check found, and the title and text of the issue that reports them."""
 
 from collections.abc import Sequence
 
@@ -20,16 +20,16 @@ _REPORT_BYTES = 45_000
 class News(Struct, frozen=True):
     topics: list[str]
     alarms: list[str]
-    """Short ids, which stay the same for as long as their cause does."""
+    """A short id for each problem. It is the same from run to run, which tells a new problem from a known one."""
     acceptable: bool
-    """Whether a new baseline would end some of it. It cannot put off a retirement."""
+    """Whether accepting a new baseline would resolve any of the problems. It does not help with a retiring model."""
 
     @property
     def title(self) -> str:
         return f"promptci drift check: {', '.join(self.topics)}"
 
     def text(self, record: Record, context: Context, ref: str | None) -> str:
-        """`ref` holds the baseline, unless that is a committed file."""
+        """`ref` is the git ref that holds the baseline, or None if the baseline is a committed file."""
         steps = []
         if self.acceptable and ref is None:
             steps.append("To accept today's answers, run `promptci drift --update-baseline` and commit the file.")
@@ -51,9 +51,9 @@ class News(Struct, frozen=True):
 
 
 def news_in(record: Record, moved_models: Sequence[str], retiring: Sequence[str], *, lost: bool) -> News:
-    """Shifts in length, cost and latency are reported with the run, but are too soft to interrupt anyone."""
+    """Changes in length, cost and latency are in the run's report, but are too minor to open an issue for."""
     regressed = [case for case in record.cases if case.blocks]
-    # Only a case with proof of its own is held to the test of recovery.
+    # Only a confirmed regression gets an alarm of its own, which lasts until that case is seen to recover.
     proven = [alarm_id((case.suite, case.name, case.model)) for case in regressed if case.confirmed]
     gone = sorted({case.model for case in record.cases if case.cause == "model_gone"})
     kinds: dict[str, Sequence[str]] = {

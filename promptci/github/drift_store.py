@@ -1,4 +1,4 @@
-"""The action's baseline lives in a git ref of its own: it needs no set-up, never expires and is no branch."""
+"""The action keeps the drift baseline in a git ref of its own, which needs no set-up or branch and never expires."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ _IDENTITY = ("-c", "user.name=promptci", "-c", "user.email=promptci@users.norepl
 
 
 def fetch_command(ref: str) -> str:
-    """Puts the action's baseline where `promptci drift` looks for one."""
+    """A shell command that puts the action's baseline where `promptci drift` looks for one."""
     return f"git fetch origin {ref} && git show FETCH_HEAD:{_FILE} > {BASELINE_FILE}"
 
 
@@ -37,7 +37,7 @@ class BaselineStore:
         return os.fsencode(self._git("cat-file", "blob", f"{self._parent}:{_FILE}"))
 
     def require_writable(self) -> None:
-        """To be asked before any money is spent."""
+        """Raises `Invalid` if `save` would be refused. Call it before any money is spent."""
         try:
             self._git("push", "--dry-run", self._url, f"{self._commit('Probe')}:{self.ref}")
         except GitError as error:
@@ -45,7 +45,7 @@ class BaselineStore:
             raise Invalid(f"the baseline cannot be kept in {self.ref}: {error.message}", hint) from None
 
     def save(self, data: bytes, message: str) -> None:
-        """Never forced, so earlier baselines stay in the history and two runs cannot overwrite each other."""
+        """No force push, so earlier baselines stay in the history and two runs cannot overwrite each other."""
         (self._scratch / _FILE).write_bytes(data)
         self._git("add", "--force", _FILE)
         target = f"{self._commit(message)}:{self.ref}"

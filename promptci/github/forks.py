@@ -1,6 +1,6 @@
 """The comment for a fork's run, posted by a `workflow_run` job from the record that the run uploaded.
 
-The fork controls that record, so GitHub's own payload alone says which pull request it is for.
+The fork controls that record, so only GitHub's event decides which pull request gets the comment.
 """
 
 from pathlib import Path
@@ -30,7 +30,7 @@ def pulls_of(run: WorkflowRun, client: GitHub) -> list[PullRequest]:
 
 
 def read_fork_record(path: Path, run: WorkflowRun) -> Record:
-    """Without its word on money: only our own comment is trusted for that."""
+    """The record's spend and budget are dropped: the fork could forge them."""
     if path.is_symlink() or not path.is_file():
         raise Invalid("the fork's run left no record", "its log says why")
     if path.stat().st_size > MAX_RECORD_BYTES:

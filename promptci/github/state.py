@@ -1,4 +1,4 @@
-"""What the comment remembers from run to run, hidden in its first line.
+"""What promptci stores in its pull request comment between runs, hidden in the comment's first line.
 
 Only the first line counts, so nothing that a report quotes further down can pose as state.
 """
@@ -23,12 +23,12 @@ _CHARGES_KEPT = 30
 
 
 class Charge(Struct, frozen=True, array_like=True):
-    """What one run spent, or its lease until it settles."""
+    """What one run spent. While the run is under way, it is the amount that the run has leased."""
 
     tokens: Whole = 0
     usd: Annotated[float, Meta(ge=0, le=1e30)] = 0.0
     priced: bool = True
-    """False if `usd` leaves something out."""
+    """False if `usd` leaves out calls to a model with no known price."""
 
     def __add__(self, other: "Charge") -> "Charge":
         return Charge(self.tokens + other.tokens, self.usd + other.usd, self.priced and other.priced)
@@ -40,7 +40,7 @@ class State(Struct, frozen=True):
     earlier: Charge = Charge()
     """The sum of the charges that are no longer listed."""
     charges: dict[str, Charge] = {}
-    """By lease, oldest first."""
+    """By lease id, oldest first."""
 
     def total(self, apart_from: str | None = None) -> Charge:
         return sum((charge for lease, charge in self.charges.items() if lease != apart_from), self.earlier)
@@ -53,7 +53,7 @@ class State(Struct, frozen=True):
 
 
 def merge_states(states: Iterable[State]) -> State:
-    """Two runs that start together each post a comment. The first one's word on a lease stands."""
+    """Runs that start together may each post a comment. If they disagree on a lease, the first comment wins."""
     merged, *others = states
     for other in others:
         for lease, charge in other.charges.items():

@@ -32,9 +32,9 @@ class Annotation(Struct, frozen=True):
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """The runner obeys nothing that is printed in this block, nor the traceback if it raises.
+    """The runner ignores workflow commands (`::error`) printed in this block, and in the traceback if it raises.
 
-    It reads the two streams in no fixed order, so everything goes to one.
+    The runner reads stdout and stderr in no fixed order, so stderr is sent to stdout meanwhile.
     """
     token = secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)

@@ -1,4 +1,4 @@
-"""Python's cycle collector, for work that keeps nearly all that it allocates: loading suites, importing an SDK."""
+"""Pause Python's garbage collector during work that frees little, such as loading suites or importing an SDK."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """It would only walk the same objects again and again."""
+    """Saves time: the collector would scan the same live objects again and again, and free none."""
     was_on = gc.isenabled()
     gc.disable()
     try:

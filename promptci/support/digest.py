@@ -1,4 +1,4 @@
-"""Stable names for content."""
+"""Hashes of content that are the same on every machine. Stored files rely on them, so they must not change."""
 
 import hashlib
 

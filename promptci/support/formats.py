@@ -58,20 +58,20 @@ def read_lines(path: Path, kind: type[T], newest: int) -> Iterator[tuple[int, T 
 
 
 def require_replaceable(path: Path) -> None:
-    """Raises now the `OSError` that `replace_file` would raise once the answers were paid for."""
+    """Raises `OSError` if `replace_file` would fail. Call it before paying for the answers that go in the file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    _draft(path).touch()
-    _draft(path).unlink()
+    _temporary(path).touch()
+    _temporary(path).unlink()
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Whole or not at all, even if the process is killed."""
+    """Atomic: the file has either its old content or all of the new, even if the process is killed."""
     try:
-        _draft(path).write_bytes(data)
-        _draft(path).replace(path)
+        _temporary(path).write_bytes(data)
+        _temporary(path).replace(path)
     finally:
-        _draft(path).unlink(missing_ok=True)
+        _temporary(path).unlink(missing_ok=True)
 
 
-def _draft(path: Path) -> Path:
+def _temporary(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.getpid()}.tmp")

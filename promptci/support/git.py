@@ -34,7 +34,7 @@ def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None,
 
 
 def try_git(folder: Path, *arguments: str) -> str | None:
-    """For questions that git answers with a failure."""
+    """Like `git`, but None if it fails: for commands whose failure means "no" or "not found"."""
     try:
         return git(folder, *arguments)
     except GitError:

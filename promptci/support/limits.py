@@ -10,9 +10,10 @@ MAX_VALUES = 1_500_000
 MAX_CELLS = 2_000_000
 """In one dataset."""
 MAX_ALIASED_CHARACTERS = 100_000_000
+"""What the aliases (`*name`) in one YAML file expand to, in all."""
 MAX_RENDERED_CHARACTERS = 8_000_000
 """From one template, for one test."""
 MAX_TEMPLATE_STEPS = 1_000_000
-"""Turns of loops, and calls, in one template for one test."""
+"""Loop iterations and calls, in one template for one test."""
 MAX_SUITE_CHARACTERS = 200_000_000
 """From all the templates of a suite."""

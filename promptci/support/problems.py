@@ -26,7 +26,7 @@ class Place(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """One thing that the user has to mend, with the next step."""
+    """One thing that the user has to fix, with the next step."""
 
     message: str
     hint: str = ""
@@ -48,8 +48,8 @@ class UsageError(Exception):
 class Invalid(UsageError):
     """A bad value, raised by code that does not know where it was written.
 
-    The suite reader catches it and adds the place. `at` leads from the value that the raiser
-    was given to the part that is wrong.
+    The suite reader catches it and adds the place. `at` is the path to the wrong part, relative to
+    the value that the raising code was given.
     """
 
     def __init__(self, message: str, hint: str = "", at: KeyPath = ()) -> None:

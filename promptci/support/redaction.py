@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 REDACTED = "[redacted]"
 PIECE = 16
-"""A key that was cut short is still known by this many of its characters."""
+"""Keys are also searched for in pieces of this many characters, so that part of a key is removed too."""
 
 _URL_CREDENTIALS = re.compile(r"://(?:[^/@:\s]*:|(?=[^/@:\s]{20,}@))([^/\s]+)@")
 """A password, or a user name so long that it is a token."""
@@ -48,8 +48,8 @@ class Redactor:
         self._secrets: list[str] = []
         self._pieces: list[tuple[str, str, int]] = []
         """A piece of a key, the key, and where the piece starts in it."""
-        self._signs: set[bytes] = set()
-        """JSON that holds none of these needs no cleaning."""
+        self._search_strings: set[bytes] = set()
+        """A quick test for `data`: encoded JSON that contains none of these holds no secret."""
         self.add_variables(environ)
 
     def add_variables(self, variables: Mapping[str, str]) -> None:
@@ -82,14 +82,14 @@ class Redactor:
         if not self._secrets:
             return value
         encoded = _encode(value)
-        if not any(map(encoded.__contains__, self._signs)):
+        if not any(map(encoded.__contains__, self._search_strings)):
             return value
         return msgspec.convert(self._clean(msgspec.json.decode(encoded)), type(value))
 
     def problem(self, problem: Problem) -> Problem:
-        """The line that it shows may hold a key that was pasted there, and that no variable holds."""
+        """A problem quotes a line of the user's file. A key pasted there is removed too, though no variable has it."""
         source = problem.place.source if problem.place else ""
-        # `api_key: OPENAI_API_KEY` names a variable, and the hint may name it too.
+        # Only random-looking values count: in `api_key: OPENAI_API_KEY`, the value is a name that the hint may need.
         self._add_headers((name, value) for name, value in _SETTING.findall(source) if is_secret("KEY", value))
         self._add_address(source)
         return self.data(problem)
@@ -107,13 +107,13 @@ class Redactor:
                 self._add(value.strip().rpartition(" ")[2])  # Without `Bearer`.
 
     def _add_parts(self, value: str) -> None:
-        """A list of keys, a PEM block or a JSON document is seldom printed just as it was set."""
+        """Learn each key-like part of a list of keys, a PEM block or a JSON document: it may be printed alone."""
         for part in _LONG_PART.findall(value.replace("\\n", "\n")):
             if is_secret("KEY", part):
                 self._add(part)
 
     def _add_address(self, address: str) -> None:
-        """A URL, or a connection string such as `Server=db;Password=...`."""
+        """Learn the secrets in a URL, or in a connection string such as `Server=db;Password=...`."""
         fields = [value for name, value in _FIELD.findall(address) if is_secret(_BETWEEN_WORDS.sub("_", name), value)]
         for value in (*_URL_CREDENTIALS.findall(address), *fields):
             self._add(value)
@@ -123,18 +123,18 @@ class Redactor:
         secret = value.strip().encode(errors="replace").decode()
         if len(secret) < SHORTEST_SECRET or secret in self._secrets:
             return
-        # As it stands, in a URL, in JSON text and in an exception's message.
+        # The ways that it may be written: plain, URL-quoted, escaped for JSON, and escaped by `repr`.
         forms = {secret, quote(secret, safe=""), _encode(secret)[1:-1].decode(), repr(secret)[1:-1]}
-        # Longest first, so that a secret that contains another goes whole.
+        # Longest first, so that a secret that contains another is removed whole.
         self._secrets = sorted({*self._secrets, *forms}, key=lambda form: (-len(form), form))
         if pieces := _pieces(secret):
             self._pieces += pieces
             forms = {form for form in forms if pieces[0][0] not in form} | {piece for piece, _, _ in pieces}
-        self._signs.update(_encode(form)[1:-1] for form in forms)
+        self._search_strings.update(_encode(form)[1:-1] for form in forms)
 
 
 def _pieces(secret: str) -> list[tuple[str, str, int]]:
-    """Only for what looks like a key: part of a path, of a sentence or of `xxxx` could well be in an answer."""
+    """Empty unless it looks like a key. A piece of a path, a sentence or `xxxx` could be in an innocent answer."""
     if len(secret) <= PIECE or not _KEY_SHAPED.fullmatch(secret):
         return []
     last = len(secret) - PIECE

@@ -1,4 +1,4 @@
-"""Which named values are secrets. A wrong yes corrupts answers, and a wrong no leaks a key."""
+"""Whether a variable or header is a secret. Redacting too much corrupts answers, and too little leaks a key."""
 
 import re
 
@@ -12,20 +12,20 @@ _SURE_NAME = re.compile(
 _LIKELY_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASS|PASSWORD|CREDENTIAL|AUTH|SIG|PAT)S?\d*(_|$)")
 _ABOUT_A_SECRET = re.compile(r"_(FILE|PATH|DIR|SOCK|URL|URI|ENDPOINT|HOST|NAME)$|COMMENT_KEY$")
 _SPECIAL_TOKEN = re.compile(r"<.+>|\[.+\]")
-"""A tokenizer's, such as `<|endoftext|>`."""
-_PLACE = re.compile(r"(~|\.{1,2})?(/[\w.@-]+){2,}\.\w{2,4}")
+"""A tokenizer's special token, such as `<|endoftext|>`. A variable like `EOS_TOKEN` that holds one is no secret."""
+_FILE_PATH = re.compile(r"(~|\.{1,2})?(/[\w.@-]+){2,}\.\w{2,4}")
 _WORD = re.compile(r"\d{1,4}|([a-z]{1,14}|[A-Z]{1,14}|[a-z]{0,14}([A-Z][a-z]{2,13})+)\d{0,2}")
 _RUN = re.compile(r"[^\W_]+")
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Under `SORT_KEY` or `OPENAI_API_KEY_2` the name settles nothing, so the value has to look random."""
+    """A name such as `API_KEY` is enough. With a doubtful one (`SORT_KEY`, `API_KEY_2`), the value must look random."""
     name, value = name.strip().upper().replace("-", "_"), value.strip()
     if _SURE_NAME.search(name):
         return not (name.endswith("TOKEN") and _SPECIAL_TOKEN.fullmatch(value) and _is_words(value))
     if not _LIKELY_NAME.search(name) or _ABOUT_A_SECRET.search(name):
         return False
-    return len(value) >= SHORTEST_SECRET and not _is_words(value) and not _PLACE.fullmatch(value)
+    return len(value) >= SHORTEST_SECRET and not _is_words(value) and not _FILE_PATH.fullmatch(value)
 
 
 def _is_words(value: str) -> bool:

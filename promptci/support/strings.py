@@ -13,13 +13,13 @@ def shorten(text: str, limit: int = 200) -> str:
 
 
 def first_few(names: Iterable[str], total: int, most: int) -> str:
-    """Such as "a, b and 3 more". Names past the first `most` are never made."""
+    """Such as "a, b and 3 more". Only the first `most` names are read, so `names` may be a costly generator."""
     more = f" and {total - most:,} more" if total > most else ""
     return ", ".join(islice(names, most)) + more
 
 
 def encodable(text: str) -> str:
-    """An escape in JSON can spell half of a surrogate pair, which no file could hold."""
+    """Escapes lone surrogates. JSON can spell them, but they cannot be written as UTF-8."""
     return text.encode(errors="backslashreplace").decode()
 
 

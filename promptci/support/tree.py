@@ -13,7 +13,7 @@ class Tree(Protocol):
 
     @property
     def root(self) -> Path:
-        """The user's working folder, for a commit too."""
+        """The root of the user's working tree, even if this tree is a commit."""
 
     @property
     def commit(self) -> str | None:
@@ -21,7 +21,7 @@ class Tree(Protocol):
 
     @property
     def git_folder(self) -> Path:
-        """Where to run git to reach the commit. A fetched base lives outside the checkout."""
+        """Where to run git to reach the commit. A base that had to be fetched is in a temporary repository."""
 
     @property
     def paths(self) -> Collection[str]:
@@ -35,7 +35,7 @@ class Tree(Protocol):
 
 
 def beside(file: str, path: str) -> str:
-    """The repo path of `path`, as written inside `file`."""
+    """Turn `path`, which is written in `file` and relative to it, into a path from the repo's root."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), path))
 
 

@@ -52,7 +52,7 @@ class _Tree:
     def glob(self, pattern: str) -> list[str]:
         parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
         matches = re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts), re.DOTALL).fullmatch
-        # Only the paths with the fixed start are tried, so that many suites in a large repo stay cheap.
+        # Try only the paths that start with the text before the first wildcard, which is quick in a large repo.
         ordered = self._ordered
         first, last = bisect_left(ordered, parts[0]), bisect_left(ordered, parts[0] + "\U0010ffff")
         return [path for path in ordered[first:last] if matches(path)]
@@ -89,7 +89,7 @@ class _Tree:
 
 
 def _steps(path: str, asked: str) -> list[str]:
-    """Last first. An absolute path is refused even if it is inside: it would differ on another machine."""
+    """The path's parts, last first. An absolute path is refused even inside the repo: it fits only one machine."""
     if path.startswith("/"):
         raise _outside(asked)
     return [step for step in reversed(path.split("/")) if step not in ("", ".")]

@@ -17,12 +17,12 @@ from promptci.support.problems import Invalid, KeyPath, suggest
 M = TypeVar("M", bound=BaseModel)
 
 _TYPED = re.compile(r"(?=.{0,40}$)(?:[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?|true|false|null|~|)", re.I | re.ASCII)
-"""Text that could be read as a number, or as one of the words."""
+"""Text that could be read as a number, a boolean or null."""
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
 class Bare(str):
-    """An unquoted scalar such as `1.10`, `007` or `False`: text, unless a typed value is wanted."""
+    """An unquoted scalar such as `1.10`, `007` or `False`. It stays text until `typed` converts it."""
 
     __slots__ = ()
 
@@ -45,7 +45,7 @@ def read_scalar(text: str) -> Any:
 
 
 def typed(value: Any) -> Any:
-    """Plain JSON data, for settings and schemas."""
+    """Converts each `Bare` in the value to the number, boolean or null that it spells. For settings and schemas."""
     if isinstance(value, dict):
         return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -58,7 +58,7 @@ def typed(value: Any) -> Any:
 
 
 def as_typed(value: Any) -> Any:
-    """The text that a scalar was typed as. Other values pass through."""
+    """A number, boolean or null as the text that its author wrote. Other values pass through."""
     return json.dumps(value) if value is None or isinstance(value, int | float) else value
 
 
@@ -104,29 +104,29 @@ class Section(Strict):
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> list[Invalid]:
-    """Pydantic's findings in the user's words."""
+    """Pydantic's errors, reworded for someone who is editing a YAML file."""
     faults = []
-    for finding in error.errors(include_url=False):
-        at, found = finding["loc"], finding["input"]
+    for detail in error.errors(include_url=False):
+        at, found = detail["loc"], detail["input"]
         key = next((part for part in reversed(at) if isinstance(part, str)), None)
-        if finding["type"] == "extra_forbidden":
+        if detail["type"] == "extra_forbidden":
             faults.append(Invalid(f"unknown key `{key}`", suggest(str(key), _keys(model, at[:-1])) or "remove it", at))
-        elif finding["type"] == "missing":
+        elif detail["type"] == "missing":
             faults.append(Invalid(f"`{key}` is missing", f"add `{key}:` here", at))
         else:
-            message = finding["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            message = detail["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             message = re.sub(r"a valid dictionary.*", "a mapping of keys to values", message)
             hint = "correct the value"
             if message.endswith(" list"):
                 message, hint = "it should be a list", "start each item on its own line with `- `"
-            elif finding["type"] == "string_type" and isinstance(found, dict | list):
+            elif detail["type"] == "string_type" and isinstance(found, dict | list):
                 hint = "if it is text that starts with `{` or `[`, or holds `: `, put it in quotes"
             faults.append(Invalid(f"bad `{key}`: {message}" if key else message, hint, at))
     return faults
 
 
 def _keys(model: type[BaseModel], at: KeyPath) -> list[str]:
-    """The keys of the mapping that `at` leads to. Steps that are no field are indexes, or names that the user chose."""
+    """The keys allowed in the mapping that `at` leads to. List indexes and user-chosen names in `at` are skipped."""
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     for index, step in enumerate(at):
         if step in fields:
@@ -143,7 +143,7 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
 
 @contextmanager
 def under(*keys: str | int) -> Iterator[None]:
-    """Faults raised inside are in the value that these keys lead to."""
+    """Puts these keys before the path of any `Invalid` raised in the block, so that it points at the right line."""
     try:
         yield
     except Invalid as fault:

@@ -1,4 +1,4 @@
-"""YAML to plain data, with scalars as they were typed and a way back to every position."""
+"""YAML to plain data, keeping each scalar's spelling and the line and column of each key and item."""
 
 import re
 import sys
@@ -13,11 +13,12 @@ from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageErr
 from promptci.support.values import read_scalar
 
 _COLUMN_BITS = 32
-_CHARACTERS_A_VALUE = 20
+_OVERHEAD_PER_VALUE = 20
+"""Characters that each key or item counts for, beside its text, when the size of an alias is measured."""
 
 
 class Block(dict[str, Any]):
-    """A mapping, with the position of each key. A position is one number, to keep large suites small."""
+    """A mapping, with the position of each key. Line and column are packed into one number, to save memory."""
 
     __slots__ = ("positions",)
     positions: list[int]
@@ -161,7 +162,7 @@ class _Builder:
 
     def _position(self, event: Any) -> int:
         """Called once for each key or item, so it counts them too."""
-        self._size += _CHARACTERS_A_VALUE
+        self._size += _OVERHEAD_PER_VALUE
         self._values += 1
         if self._values > MAX_VALUES:
             raise _fault(event, f"the file has more than {MAX_VALUES:,} values", "move the tests to a `tests_file`")

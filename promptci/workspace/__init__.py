@@ -1,1 +1,1 @@
-"""One side's code: checkouts, worker processes and imports, which targets and checks share."""
+"""Running the user's code for one side (base or head) of a comparison: checkouts, worker processes and imports."""

@@ -1,4 +1,4 @@
-"""A folder in which one side's code can run: the working tree, or a scratch checkout of the base."""
+"""A folder in which one side's code can run: the working tree, or a temporary checkout of the base commit."""
 
 import os
 import posixpath
@@ -13,8 +13,9 @@ from promptci.support.git import git, try_git
 from promptci.support.tree import Tree
 
 INSIDE = Path(__file__).parent / "inside"
+"""The scripts that run inside the user's Python."""
 
-# Build output such as `dist` is left out on purpose: it is the head's code.
+# Untracked files that the base borrows from the working tree. Not build output such as `dist`: that is head's code.
 _DEPENDENCY_NAMES = re.compile(
     r"node_modules|bower_components|vendor|deps|__pypackages__|_version\.py|\.(bundle|pixi|tox|nox|conda|env(\..*)?)"
 )
@@ -25,29 +26,30 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 class Checkout:
     working_tree: Path
     folder: Path
+    """Where this side's files are. For the head, that is the working tree."""
     sources: tuple[str, ...]
-    """The folders in it that may hold the top-level Python packages of its projects."""
+    """The folders under `folder` in which a project's top-level Python packages may be, such as `src`."""
     shared: tuple[Path, ...] = ()
-    """The dependencies in the working tree that it uses too."""
+    """Installed dependencies in the working tree, such as `.venv`, that this side uses too."""
 
     def relocate(self, text: str) -> str:
-        """Point the paths in an argument or a variable at this side, where they lead into the working tree."""
+        """In an argument or a variable's value, replace each path into the working tree by this side's copy of it."""
 
         def move(found: re.Match[str]) -> str:
             is_shared = any(Path(found[0]).is_relative_to(shared) for shared in self.shared)
             return found[0] if is_shared else f"{self.folder}{found[1] or ''}"
 
-        # Not the `/app` in `/usr/app`, `/apple` or `http://app`.
+        # If the working tree is `/app`, this must not match in `/usr/app`, `/apple` or `http://app`.
         return re.sub(rf"(?<![\w.-])(?<!:/){re.escape(str(self.working_tree))}(/[^:\s]*|(?![\w.-]))", move, text)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         own = {name: self.relocate(value) for name, value in environ.items()}
-        # A prompt that is built from a set must come out the same on both sides.
+        # Fixes the order of sets, so that a prompt built from one comes out the same on both sides.
         own.setdefault("PYTHONHASHSEED", "0")
         own["PYTHONPATH"] = os.pathsep.join(filter(None, (str(INSIDE), own.get("PYTHONPATH"))))
         own["PROMPTCI_SIDE"] = "\n".join((str(self.working_tree), str(self.folder), *self.sources))
         if self.folder != self.working_tree:
-            # `uv run` would install the scratch checkout into the user's environment.
+            # Otherwise `uv run` would install the temporary checkout into the user's environment.
             own["UV_NO_SYNC"] = "1"
         return own
 
@@ -65,7 +67,7 @@ def check_out(tree: Tree) -> Iterator[Checkout]:
         for shared in checkout.shared:
             link = folder / shared.relative_to(tree.root)
             if link.parent.is_dir() and not os.path.lexists(link):
-                _share(shared, link, checkout)
+                _link_dependency(shared, link, checkout)
         yield checkout
 
 
@@ -103,11 +105,11 @@ def _dependencies(root: Path) -> tuple[Path, ...]:
     )
 
 
-def _share(original: Path, link: Path, checkout: Checkout) -> None:
+def _link_dependency(original: Path, link: Path, checkout: Checkout) -> None:
     """npm links a workspace's own packages into `node_modules`. Those links must lead to the base's copies."""
     if original.is_dir() and (original.name in ("node_modules", ".bin") or original.name.startswith("@")):
         link.mkdir()
         for entry in original.iterdir():
-            _share(entry, link / entry.name, checkout)
+            _link_dependency(entry, link / entry.name, checkout)
     else:
         link.symlink_to(checkout.relocate(os.path.realpath(original)))

@@ -1,4 +1,4 @@
-"""What the user's code may see of the environment."""
+"""Which environment variables the user's code may see."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -8,20 +8,20 @@ from promptci.support.secret_names import SHORTEST_SECRET, is_secret
 
 _OUR_KEYS = re.compile(r"ANTHROPIC_|OPENAI_|AZURE_OPENAI_|GITHUB_|GH_|INPUT_|ACTIONS_")
 _CLOUD_KEYS = {"bedrock": "AWS_", "vertex": "GOOGLE_"}
-# Headers may hold a key, and the files would let a program write the step's results.
+# Never passed on. Headers and URLs may hold a key, and GitHub's files would let a program forge the step's results.
 _NEVER = re.compile(
     r"INPUT_GITHUB.TOKEN|(ANTHROPIC|OPENAI)_(CUSTOM_HEADERS|BASE_URL|API_BASE)|GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)"
 )
 
 
-def keyless(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
+def without_secrets(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """For scorers and prompt functions: no secret of any kind."""
     named = {name for endpoint in endpoints for name in endpoint.secret_variables}
     return _without(environ, lambda name: name in named or is_secret(name, environ[name]))
 
 
 def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
-    """For programs: no provider's key and no GitHub token. They keep their own, such as a database's password."""
+    """For programs: no provider's key and no GitHub token. Other secrets, such as a database's password, stay."""
     endpoints = list(endpoints)
     named = {name for endpoint in endpoints for name in endpoint.secret_variables}
     clouds = tuple(_CLOUD_KEYS[endpoint.client] for endpoint in endpoints if endpoint.client in _CLOUD_KEYS)
@@ -34,7 +34,7 @@ def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) 
 
 
 def _without(environ: Mapping[str, str], is_hidden: Callable[[str], bool]) -> dict[str, str]:
-    """A secret goes under every name that holds it."""
+    """Drops the hidden variables, and any other variable whose value contains one of theirs."""
     secrets = [value.strip() for name, value in environ.items() if is_hidden(name)]
     secrets = [secret for secret in secrets if len(secret) >= SHORTEST_SECRET]
     return {

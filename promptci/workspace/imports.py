@@ -16,21 +16,21 @@ _FOLDER = re.compile(r"(\.\.?/)*\w[\w./-]*")
 
 
 class Imports:
-    """It errs towards too many files: one too many costs a cached run, and one too few hides a change."""
+    """In doubt, a file counts. An extra one only reruns cases from the cache, but a missed one hides a change."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._read: dict[str, tuple[str, set[str]]] = {}
 
     def digest(self, path: str) -> str:
-        """Covers the file, the modules that it imports at any depth, and the files that they name."""
+        """A digest of the file, the modules that it imports at any depth, and the files that their strings name."""
         found: dict[str, str] = {}
         waiting = [path]
         while waiting:
             if (file := waiting.pop()) not in found:
                 found[file], used = self._scan(file)
                 waiting += used
-        # Contents alone, so that moving a folder changes nothing.
+        # Paths are left out of the digest, so that moving a folder does not count as a change.
         return digest(found[path], sorted(found.values()))
 
     @cached_property
@@ -73,7 +73,7 @@ class Imports:
                     yield from self._modules(path, 0, node.value)
 
     def _data_in(self, path: str, text: str) -> list[str]:
-        """The files of a folder whose path is finished at run time, as in `f"expected/{name}.txt"`."""
+        """For a path that is completed at run time, as in `f"expected/{name}.txt"`: every data file in its folder."""
         folder = text.rpartition("/")[0] or text
         if not _FOLDER.fullmatch(folder):
             return []

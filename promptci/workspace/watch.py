@@ -14,7 +14,7 @@ from promptci.support.tree import Tree, beside
 
 # promptci's own output: writing it must not count as a change to the program.
 _OUR_FILES = re.compile(r"(^|/)(promptci-results|\.promptci)/|(promptci-|\.)baseline\.json$|\.ratings\.jsonl$")
-_PATHS_A_CALL = 500
+_PATHS_PER_GIT_CALL = 500
 
 
 def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[str]:
@@ -46,7 +46,7 @@ def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[st
 
 
 def content_ids(tree: Tree) -> dict[str, str]:
-    """Git's name for each file's content, which it mostly knows without reading the file."""
+    """Each file's blob id, which changes with its content. For most files, git knows it without reading them."""
     if tree.commit:
         entries = git(tree.git_folder, "ls-tree", "-r", "-z", "--full-tree", tree.commit)
         return {path: name for name, path in re.findall(r"(\w+)\t([^\0]+)\0", entries)}
@@ -58,8 +58,8 @@ def content_ids(tree: Tree) -> dict[str, str]:
     unknown = sorted(path for path in {*edited, *(tree.paths - ids.keys())} if path in tree.paths)
     files = [path for path in unknown if (tree.root / path).is_file() and not (tree.root / path).is_symlink()]
     ids |= {path: _other_id(tree.root / path) for path in set(unknown).difference(files)}
-    for start in range(0, len(files), _PATHS_A_CALL):
-        batch = files[start : start + _PATHS_A_CALL]
+    for start in range(0, len(files), _PATHS_PER_GIT_CALL):
+        batch = files[start : start + _PATHS_PER_GIT_CALL]
         ids |= zip(batch, git(tree.root, "hash-object", "--", *batch).split(), strict=True)
     return ids
 
@@ -73,9 +73,10 @@ def link_targets(tree: Tree, paths: set[str]) -> set[str]:
 
 
 def _other_id(path: Path) -> str:
+    """An id where `git hash-object` cannot give one: for a symlink, a submodule, or a file outside any repo."""
     if path.is_symlink():  # `git hash-object` would follow it.
         target = os.fsencode(os.readlink(path))
         return hashlib.sha1(b"blob %d\0%b" % (len(target), target), usedforsecurity=False).hexdigest()
-    if path.is_dir():  # A submodule that has moved on.
+    if path.is_dir():  # A submodule with another commit checked out, or with edits.
         return digest_bytes(os.fsencode(f"{try_git(path, 'rev-parse', 'HEAD')}{try_git(path, 'diff', 'HEAD')}"))
     return digest_bytes(path.read_bytes()) if path.is_file() else ""

@@ -1,4 +1,4 @@
-"""Keyless Python processes that call the functions of one user file."""
+"""Python processes that call the functions in one of the user's files. Their environment holds no secret."""
 
 import asyncio
 import json
@@ -92,7 +92,7 @@ class _Worker:
 
 
 class Workers:
-    """Started as they are needed, and kept, so that the file's imports are paid for once."""
+    """A pool for one file. Processes start on demand and are reused, so that each imports the file only once."""
 
     def __init__(
         self,
@@ -116,10 +116,10 @@ class Workers:
         return ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1))
 
     def ask(self, *question: Any) -> Any:
-        """Raises `Unanswered`."""
+        """`question` is an action of inside/promptci_worker.py, a name, and any arguments. Raises `Unanswered`."""
         worker, is_new = self._take()
         try:
-            if is_new:  # Slow imports do not count against a short timeout.
+            if is_new:  # Import the file first, with its own timeout, as imports can be slower than any call.
                 answer = worker.ask(("names", question[1]), max(self._timeout, _LEAST_IMPORT_SECONDS))
             if not (is_new and question[0] == "names"):
                 answer = worker.ask(question, self._timeout)
@@ -129,7 +129,7 @@ class Workers:
             errors = self._redactor.text(worker.errors.decode(errors="replace"))
             raise Unanswered(fault.cause, with_errors(f"`{self._file}` {fault.message}", errors)) from None
         self._idle.append(worker)
-        # Half of a surrogate pair could be written to no report.
+        # Replace any lone surrogate: it cannot be encoded as UTF-8, so writing a report would fail.
         reply = json.loads(json.dumps(json.loads(answer), ensure_ascii=False).encode(errors="replace"))
         if "raised" in reply:
             raise CodeRaised(**reply["raised"])
@@ -163,11 +163,11 @@ class Function:
     path: str
     name: str
     digest: str
-    """Covers its name, its file, and the repo's files that the file imports or names."""
+    """Changes with its name, its file, and the repo's files that the file imports or names."""
     workers: Workers
 
     def call_now(self, *arguments: Any) -> Any:
-        """It is given as many of the arguments as it takes. Raises `Unanswered`, or `CodeRaised`, which is one."""
+        """Blocks. Arguments that it does not accept are dropped. Raises `Unanswered` or its subclass `CodeRaised`."""
         return self.workers.ask("call", self.name, *arguments)
 
     async def call(self, *arguments: Any) -> Any:

@@ -1,4 +1,4 @@
-"""One side's files and code."""
+"""The files of one side (base or head), and the means to run its code."""
 
 import asyncio
 import os
@@ -15,14 +15,14 @@ from promptci.support.problems import Invalid, suggest
 from promptci.support.redaction import Redactor
 from promptci.support.tree import Tree, beside
 from promptci.workspace.checkout import Checkout, check_out
-from promptci.workspace.environment import keyless, without_our_keys
+from promptci.workspace.environment import without_our_keys, without_secrets
 from promptci.workspace.imports import Imports
 from promptci.workspace.watch import content_ids
 from promptci.workspace.worker import CodeRaised, Function, Workers
 
 
 def slots_for_programs(concurrency: int | None) -> asyncio.Semaphore:
-    """How many programs may run at once. Each is a whole process, so there are far fewer than calls."""
+    """How many programs may run at once. Each is a process, so the limit is far below that for model calls."""
     most = min(4 * (os.cpu_count() or 1), 32)
     return asyncio.Semaphore(min(concurrency or most, most))
 
@@ -43,7 +43,7 @@ class Workspace:
         self.timeout = timeout
         self.endpoints = endpoints or {}
         self.require_pinned = require_pinned
-        """Whether this side's programs are refused a model that is an alias."""
+        """Whether this side's programs must name a pinned model version, and not an alias that can move."""
         self.program_slots = program_slots or slots_for_programs(None)
         self.redactor = redactor or Redactor(environ)
         self._started = ExitStack()
@@ -61,7 +61,7 @@ class Workspace:
     @cached_property
     def program_environment(self) -> dict[str, str]:
         environ = self.checkout().environment(without_our_keys(self.environ, self.endpoints.values()))
-        # A proxy could not reach the gateway.
+        # The gateway for the program's model calls listens on 127.0.0.1, which a proxy could not reach.
         direct = ",".join(filter(None, (environ.get("no_proxy") or environ.get("NO_PROXY"), "127.0.0.1")))
         return environ | dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if direct.startswith("*,") else direct)
 
@@ -73,7 +73,7 @@ class Workspace:
             return self._checkout
 
     def function(self, suite: str, reference: str) -> Function:
-        """`file.py:name`, as written in `suite`. It runs in the suite's folder. Raises `Invalid`."""
+        """The function that `suite` names as `file.py:name`. It runs in the suite's folder. Raises `Invalid`."""
         key = (posixpath.dirname(suite), reference)
         if key not in self._functions:
             self._functions[key] = self._find(suite, reference)
@@ -86,11 +86,11 @@ class Workspace:
         path, folder = beside(suite, file), posixpath.dirname(suite)
         self.tree.read(path)
         if (path, folder) not in self._workers:
-            environ = keyless(self.environ, self.endpoints.values())
+            environ = without_secrets(self.environ, self.endpoints.values())
             workers = Workers(path, folder, self.checkout, environ, self.timeout, self.redactor)
             self._workers[path, folder] = self._started.enter_context(closing(workers))
         function = Function(path, name, digest(name, self.imports.digest(path)), self._workers[path, folder])
-        if self.tree.commit is None:  # The base's code may never be needed, so it is not tried here.
+        if self.tree.commit is None:  # Only head's code is imported now: the base's may never be needed.
             _require_loadable(function)
         return function
 

@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from promptci.calls.lane import Pace
+from promptci.calls.rate_limiter import SendRate
 from promptci.core.request import Endpoint, Model
 from promptci.providers.bounds import make_request
 from promptci.providers.failures import status_failure
@@ -277,18 +277,18 @@ def test_retry_after_in_each_form(headers, seconds):
 
 def simulate(accepts, seconds):
     """Offer 1,000 attempts a second on a simulated clock. Returns (sent, accepted) in each second."""
-    pace, now, counts = Pace(0), 0.0, [[0, 0] for _ in range(seconds)]
-    while (now := now + max(pace.take_turn(now), 0.001)) < seconds:
+    rate, now, counts = SendRate(0), 0.0, [[0, 0] for _ in range(seconds)]
+    while (now := now + max(rate.take_turn(now), 0.001)) < seconds:
         second = counts[int(now)]
         second[0] += 1
         if accepts(now, second[1]):
             second[1] += 1
         else:
-            pace.refused()
+            rate.refused()
     return counts
 
 
-def test_the_pace_settles_just_above_a_servers_limit_and_recovers_when_it_lifts():
+def test_the_send_rate_settles_just_above_a_servers_limit_and_recovers_when_it_lifts():
     counts = simulate(lambda now, accepted: accepted < 20 or now > 30, 40)
 
     assert all(accepted == 20 and sent <= 35 for sent, accepted in counts[2:30])

@@ -1,4 +1,4 @@
-"""Call the functions of one user file: a JSON line in, a JSON line out."""
+"""Call the functions in one of the user's files. Each request, and each reply, is one line of JSON."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ def _module() -> ModuleType:
     name = ".".join(names).removesuffix(".__init__")
     if len(names) > 1:
         return importlib.import_module(name)
-    # By path, since the file may be called `json.py` or `my-checks.py`.
+    # Loaded by its path and not imported by name, since the file may be called `json.py` or `my-checks.py`.
     from importlib.machinery import SourceFileLoader
 
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(file)))
@@ -42,7 +42,7 @@ def _find(name: str) -> Any:
 
 
 def _names(name: str) -> list[str] | None:
-    """None if the name is there. Otherwise, the names that are."""
+    """None if the file defines `name` as something callable. Otherwise the names that it does define, for a hint."""
     module = _module()
     try:
         if callable(_find(name)):
@@ -121,7 +121,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {"names": _names, "call": _call, "vali
 
 def main() -> None:
     questions, answers = open(os.dup(0), "rb"), open(os.dup(1), "w")  # noqa: SIM115
-    # What the user's code reads and prints must stay out of the conversation.
+    # The user's code must not read our requests or print into our replies: its stdin is empty, its stdout is stderr.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     for line in questions:

@@ -1,4 +1,4 @@
-"""Make a Python process import its own side's code, however the project is installed.
+"""Make a Python process import the code of its own side (base or head), however the project is installed.
 
 Python runs this file at start-up, because its folder is on PYTHONPATH. An editable install points at the
 working tree, and a plain one holds a copy of it. Left alone, both sides would run the same code.
@@ -23,7 +23,7 @@ def _under(path: str, folder: str) -> bool:
 
 
 class _Uncached(SourceFileLoader):
-    """Leaves no bytecode in the working tree, and never mistakes an edit within the second for no edit."""
+    """Uses no .pyc files. They would litter the working tree, and miss an edit made in the same second as the last."""
 
     def path_stats(self, path: str) -> Any:
         raise OSError
@@ -71,7 +71,7 @@ class OwnSideFinder:
     def _find_moved(self, name: str, places: list[str]) -> ModuleSpec | None:
         from importlib.util import spec_from_file_location
 
-        # A package's folder need not have the package's name, so the file is named outright.
+        # A package's folder may have another name than the package, so try its exact file before searching by name.
         for file in (os.path.join(places[0], "__init__.py"), places[0]):
             if os.path.isfile(file):
                 return spec_from_file_location(name, file)
@@ -80,9 +80,10 @@ class OwnSideFinder:
         )
 
     def _find_source(self, name: str, source: str, installed: ModuleSpec) -> ModuleSpec | None:
+        """This side's source of a module that pip copied from `source` into site-packages."""
         project = self._side + source[len(self._working_tree) :]
         nearest_first = sorted(self._sources, key=lambda folder: not _under(folder, project))
-        # A wheel that is kept in the repo may be someone else's code.
+        # Without the source, the installed copy will do for head, or if it came from a wheel file kept in the repo.
         may_stay = self._side == self._working_tree or not os.path.isdir(source)
         return PathFinder.find_spec(name, nearest_first) or (installed if may_stay else None)
 
@@ -121,7 +122,7 @@ def _install() -> None:
     if any(_under(entry, side) and "__editable__" in entry for entry in sys.path):
         sys.path += sources  # In strict mode, setuptools links the modules into a build folder, which the base lacks.
     sys.meta_path.insert(0, finder)
-    if hidden := PathFinder.find_spec("sitecustomize"):  # The one that this file hides.
+    if hidden := PathFinder.find_spec("sitecustomize"):  # The user's own sitecustomize, which this file shadows.
         from importlib.util import module_from_spec
 
         assert hidden.loader

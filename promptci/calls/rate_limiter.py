@@ -9,28 +9,30 @@ from collections import Counter
 from promptci.core.errors import Unanswered
 from promptci.providers.failures import LONGEST_WAIT, AttemptFailed
 
-WIDE = 200
+HOSTED_CONCURRENCY = 200
 """Calls at once to a provider that takes a key."""
-NARROW = 4
+LOCAL_CONCURRENCY = 4
 """Calls at once, at first, to a server that takes none. It is usually one machine, which queues the rest."""
 
 _ATTEMPTS = 5
 _ATTEMPTS_IF_FLAKY = 16
-"""For a server whose failures have been seen to pass."""
+"""The most attempts at one call, once a retry has been seen to succeed on this server."""
 _BILLED_ATTEMPTS = 3
+"""The most failed attempts at one call that may be paid for."""
 _TIMEOUTS = 2
-_HOPELESS_CALLS = 10
+_FAILED_CALLS_IF_DOWN = 10
 """A server that fails this many calls in a row, retries and all, is down."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0
 _HEADROOM = 1.5
 _SLOWEST_RATE, _FIRST_RATE, _FASTEST_RATE = 1.0, 10.0, 5000.0
+"""Attempts a second. The rate is unlimited until the server refuses, and again once it passes the fastest."""
 
 
-class Pace:
-    """Sends half as fast again as the server accepts.
+class SendRate:
+    """Spaces attempts out to 1.5 times the rate that the server accepts, and adjusts that every second.
 
-    That is enough to notice when it accepts more, and refusals that have nothing to do with the rate
-    (up to a third of all attempts) slow nothing down.
+    The excess reveals when the server starts to accept more. It also means that refusals which have nothing
+    to do with the rate slow nothing down, as long as they are at most a third of all attempts.
     """
 
     def __init__(self, now: float) -> None:
@@ -39,7 +41,7 @@ class Pace:
         self._sent = self._refused = 0
 
     def refused(self) -> float:
-        """Count a refusal, and return the least pause before that call's retry: up to a second, in a flood of them."""
+        """Count a refusal. Returns the shortest pause before the retry, which grows with this second's refusals."""
         self._refused += 1
         return min(self._refused * _FIRST_PAUSE / 10, _LONGEST_PAUSE / 2)
 
@@ -49,7 +51,7 @@ class Pace:
             self._adjust()
             self._second_began, self._sent, self._refused = now, 0, 0
         self._sent += 1
-        # A little of the time that was overslept can be made up.
+        # Timers fire late. Letting a turn lie slightly in the past stops that from lowering the rate.
         turn = max(self._next, now - 0.05)
         self._next = turn + 1 / self.rate
         return turn - now
@@ -63,38 +65,39 @@ class Pace:
             self.rate = math.inf if factor >= 1 else max(_HEADROOM * accepted, _FIRST_RATE)
 
 
-class Lane:
-    """A call is `async with lane` through all its attempts, so its retries come before new calls."""
+class RateLimiter:
+    """A call stays inside `async with limiter` through all its attempts, so its retries come before new calls."""
 
-    def __init__(self, width: int, timeout: float, widest: int = WIDE, *, first_alone: bool = False) -> None:
-        self._width = self._narrowest = width
-        self._widest = widest
-        self._withheld = width - 1 if first_alone else 0
-        """Places that open when the first attempt has ended."""
-        self._places = asyncio.Semaphore(width - self._withheld)
+    def __init__(self, concurrency: int, max_concurrency: int, timeout: float, *, first_alone: bool = False) -> None:
+        """`concurrency` is where it starts, and its minimum. With `first_alone`, other calls wait for one attempt."""
+        self._concurrency = self._min_concurrency = concurrency
+        self._max_concurrency = max_concurrency
+        self._withheld = concurrency - 1 if first_alone else 0
+        """Slots that open when the first attempt has ended."""
+        self._slots = asyncio.Semaphore(concurrency - self._withheld)
         self._surplus = 0
-        """Places to take away as they come free."""
+        """Slots to remove as they come free, after the concurrency was lowered."""
         self._timeout = timeout
         self._last_answer = time.monotonic()
-        self._pace = Pace(self._last_answer)
+        self._rate = SendRate(self._last_answer)
         self._turn = asyncio.Lock()
         self._flaky = False
-        self._hopeless = self._timeouts = 0
+        self._given_up = self._timeouts = 0
         """Calls given up, and attempts timed out, since the last answer."""
         self._stopped: asyncio.Future[Unanswered] = asyncio.get_running_loop().create_future()
 
     async def __aenter__(self) -> None:
-        await self._places.acquire()
+        await self._slots.acquire()
 
     async def __aexit__(self, *_: object) -> None:
         if self._surplus:
             self._surplus -= 1
         else:
-            self._places.release()
+            self._slots.release()
 
     def attempt_ended(self) -> None:
         for _ in range(self._withheld):
-            self._places.release()
+            self._slots.release()
         self._withheld = 0
 
     def stop(self, problem: Unanswered) -> None:
@@ -110,7 +113,7 @@ class Lane:
     async def wait_turn(self) -> None:
         async with self._turn:
             self.refuse_if_stopped()
-            if (seconds := self._pace.take_turn(time.monotonic())) > 0:
+            if (seconds := self._rate.take_turn(time.monotonic())) > 0:
                 await self.pause(seconds)
 
     async def pause(self, seconds: float) -> None:
@@ -119,24 +122,24 @@ class Lane:
 
     def answered(self, latency: float, retried: bool) -> None:
         self._last_answer = time.monotonic()
-        self._hopeless = self._timeouts = 0
+        self._given_up = self._timeouts = 0
         self._flaky |= retried
-        # A narrow lane widens while answers come well inside the timeout, and narrows when a queue builds up.
-        if latency < self._timeout / 16 and self._width < self._widest:
-            self._width += 1
-            self._places.release()
-        elif latency > self._timeout / 8 and self._width > self._narrowest:
-            self._width -= 1
+        # Allow more calls at once while answers are quick. Slow answers mean that the server is queueing, so fewer.
+        if latency < self._timeout / 16 and self._concurrency < self._max_concurrency:
+            self._concurrency += 1
+            self._slots.release()
+        elif latency > self._timeout / 8 and self._concurrency > self._min_concurrency:
+            self._concurrency -= 1
             self._surplus += 1
 
     def pause_after(self, failures: list[AttemptFailed], began: float) -> float | None:
         """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
         last = failures[-1]
-        shortest = self._pace.refused() if last.retry in ("rate_limit", "overload") else 0
+        shortest = self._rate.refused() if last.retry in ("rate_limit", "overload") else 0
         self._timeouts += last.retry == "timeout"
         kinds = Counter(failure.retry for failure in failures)
         if last.retry == "rate_limit":
-            # Limits are set by the minute, and a call may be unlucky for long while others get through.
+            # Providers' limits reset each minute. So give up only after no call at all has got through for that long.
             waited = time.monotonic() - max(began, self._last_answer)
             enough = len(failures) >= _ATTEMPTS and waited > min(self._timeout, LONGEST_WAIT * 1.25)
         else:
@@ -144,7 +147,7 @@ class Lane:
                 last.retry is None
                 or kinds["timeout"] >= _TIMEOUTS
                 # Each timeout is charged in full, so retrying on a server that hangs would burn the budget.
-                or (last.retry == "timeout" and self._timeouts > _HOPELESS_CALLS and self._last_answer <= began)
+                or (last.retry == "timeout" and self._timeouts > _FAILED_CALLS_IF_DOWN and self._last_answer <= began)
                 or sum(failure.billed for failure in failures) >= _BILLED_ATTEMPTS
                 or len(failures) - kinds["rate_limit"] >= (_ATTEMPTS_IF_FLAKY if self._flaky else _ATTEMPTS)
             )
@@ -156,7 +159,8 @@ class Lane:
         return max(min(_FIRST_PAUSE * 2.0 ** min(len(failures) - 1, 8), longest) * random.uniform(0.5, 1), shortest)
 
     def gave_up(self, problem: Unanswered, began: float) -> None:
+        """Count a call that failed for good, and stop calling this model if its server seems to be down."""
         if problem.cause == "transient" and self._last_answer <= began:
-            self._hopeless += 1
-            if self._hopeless >= _HOPELESS_CALLS:
+            self._given_up += 1
+            if self._given_up >= _FAILED_CALLS_IF_DOWN:
                 self.stop(problem)
