@@ -14,5 +14,5 @@ def _not_empty(text: str) -> str:
 
 
 Phrase = Annotated[Text, AfterValidator(_not_empty)]
-# By way of text, so that `true` is refused and not read as 1.
+# Converted to text first, so that `true` is refused and not read as 1.
 Count = Annotated[NonNegativeInt, BeforeValidator(as_typed)]

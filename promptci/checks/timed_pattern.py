@@ -12,7 +12,7 @@ _SECONDS_AFTER_A_TIMEOUT = 0.05
 
 
 class Pattern:
-    """Python's syntax, on an engine that can be stopped."""
+    """Python's syntax, matched by the `regex` package because it has a timeout and `re` has none."""
 
     def __init__(self, source: str, case_sensitive: bool = True) -> None:
         import regex

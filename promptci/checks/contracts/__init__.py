@@ -1,1 +1,1 @@
-"""Hold the values that a prompt offers to a type in the code."""
+"""Check that the values which a prompt lists are allowed by a type in the code, such as an enum."""

@@ -46,7 +46,7 @@ def contract_name(written: Any) -> str:
 
 
 def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
-    """Raises `Invalid` for a malformed entry or a file that cannot be read. A missing label or type only fails."""
+    """Raises `Invalid` for a malformed entry or a file that cannot be read. A missing label or type is a failure."""
     contract = validate(Contract, written)
     reference = _TYPE.fullmatch(contract.type.strip())
     if reference is None or (reference["kind"].startswith("py") and not reference["name"]):
@@ -92,7 +92,7 @@ def check_contract(written: Any, tree: Tree, suite_path: str) -> ContractResult:
 def _offered(prompt: str, label: str) -> Iterator[tuple[int, str]]:
     """Each value in each list that has the label, with its line. A list may wrap at a `|`."""
     lines = prompt.split("\n")
-    # `TONE` is not the label of `SUB_TONE:` or `OVERALL TONE:`, but it is in `Reply with TONE:`.
+    # The label `TONE` matches in `Reply with TONE:`, but not in `SUB_TONE:` or `OVERALL TONE:`.
     pattern = re.compile(rf"(?<!\w)(?<!\w-)(?<![A-Z]{{2}} ){re.escape(label)}{_LIST}")
     for index, line in enumerate(lines):
         if found := pattern.search(line):

@@ -24,7 +24,7 @@ _ENUMS = {"Enum", "StrEnum", "IntEnum", "TextChoices", "IntegerChoices"}
 
 @dataclass(frozen=True)
 class _Code:
-    """A piece of syntax, with the file whose names it uses."""
+    """A node of a syntax tree, with the file in which its names are to be looked up."""
 
     path: str
     node: ast.AST
@@ -54,7 +54,7 @@ class _Reader:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._modules: dict[str, _Code] = {}
-        # Each piece is worked out once: types that use one another twice would otherwise take exponential time.
+        # Cached: a chain of types that each use the next one twice would otherwise take exponential time.
         self._bindings = cache(_bindings)
         self.values = cache(self._values)
         self._lineage = cache(self._find_lineage)
@@ -124,7 +124,7 @@ class _Reader:
         return list(dict.fromkeys(value for node in nodes for value in self.values(code.part(node), literal)))
 
     def _defined(self, code: _Code) -> _Code:
-        """What a name stands for. A built-in name stands for itself."""
+        """Follow a name to its definition. One that the file does not define, such as `str`, is returned as it is."""
         match code.node:
             case ast.Name(name) if name in self._bindings(self.module(code.path).node):
                 return self._defined(self.member(self.module(code.path), name))

@@ -23,7 +23,7 @@ class UnreadableType(Exception):
 def schema_values(path: str, text: str, name: str) -> list[str]:
     """`name` is a JSON Pointer, a definition or property (`Brief.tone`), or empty for the whole schema."""
     try:
-        # The base loader keeps `no` and `1.10` as they were typed, as a prompt has them.
+        # This loader leaves `no` and `1.10` as text, which is how a prompt would list them.
         root = json.loads(text) if path.endswith(".json") else yaml.load(text, yaml.CBaseLoader)
     except json.JSONDecodeError as error:
         raise UnreadableType(f"invalid JSON: {error.msg}", path, error.lineno) from None
@@ -37,7 +37,7 @@ def schema_values(path: str, text: str, name: str) -> list[str]:
 
 
 def _words(values: list[Any]) -> list[str]:
-    """A prompt cannot offer a list or a mapping."""
+    """The values as text. Lists and mappings are left out, since a prompt cannot offer one as a choice."""
     return [str(as_typed(value)) for value in values if not isinstance(value, list | dict)]
 
 

@@ -69,7 +69,7 @@ class ToolCalled(Rule):
     def prepare(self, setup: Setup) -> Grade:
         target = setup.subject.target
         tools = [tool.name for tool in target.prompt.tools] if isinstance(target, PromptTarget) else []
-        # Negated, a misspelt name would pass for ever.
+        # Catch typos: a negated check on a misspelt name would always pass.
         if self.value and self.value not in tools and (near := difflib.get_close_matches(self.value, tools, 1, 0.8)):
             raise Invalid(f"no tool is named `{self.value}`", f"did you mean `{near[0]}`?")
         return super().prepare(setup)
@@ -167,7 +167,7 @@ class MaxCost(Rule):
             raise Unanswered("rejected", "the cost is unknown, because the server reported no usage")
         if sample.usd is None:
             raise Unanswered("rejected", "the model has no known price; add one under `prices:` in promptci.yaml")
-        # Rounded, so that a sum of floats cannot tip an exact limit.
+        # Rounded, so that a floating-point error cannot fail a cost that equals the limit.
         cost = round(sample.usd, 10)
         return Finding(cost <= self.value, f"it cost {_dollars(cost)} for {counted(sample.usage.tokens, 'token')}")
 

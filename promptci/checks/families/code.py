@@ -168,7 +168,7 @@ class PythonExec(Check):
 
 
 def _require_assertions(source: str) -> None:
-    """Tests that never run would pass any code."""
+    """Refuse tests in which no assertion would run, since they would pass any code."""
     try:
         module = parse(source)
     except SyntaxError as error:

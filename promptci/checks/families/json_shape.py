@@ -148,7 +148,7 @@ class JsonModel(_InspectsJson):
         try:
             model.json_schema_now()
         except Unanswered as error:
-            # A model may validate well and yet have no schema, which only the enum values are read from.
+            # Some Pydantic models can validate but have no JSON Schema. Only `ignore_enum_whitespace` needs one.
             only_schema = isinstance(error, CodeRaised) and "PydanticInvalidForJsonSchema" in error.kinds
             if self.ignore_enum_whitespace or not only_schema:
                 hint = "name a Pydantic model, a dataclass or a TypedDict"

@@ -97,7 +97,7 @@ class LlmJudge(Check):
         return grade
 
     async def _always_passes(self, judge: Model, answer: str, attempt: Attempt) -> bool:
-        """A good judge slips now and then, and over a hundred cases it is sure to."""
+        """Asks several times, because even a good judge is sometimes wrong, and one mistake should not be an error."""
         for again in range(_COUNTEREXAMPLE_TRIES):
             if not (await self._judge(judge, answer, replace(attempt, index=attempt.index + again * REPEAT))).holds:
                 return False
@@ -106,7 +106,7 @@ class LlmJudge(Check):
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
         brief = Brief(self.value, attempt.case.target.question, answer, self.reference)
         scored, cap = self.threshold is not None, self.max_tokens
-        # Chat Completions is what local servers speak. Without examples, a small model gives no reason.
+        # Chat Completions usually means a small local model, which gives no reason unless it is shown examples.
         messages = first_try(brief, scored, judge.endpoint.api == "chat")
         for tries in count():
             index = attempt.index + max(tries - 1, 0) * REPEAT
@@ -116,7 +116,7 @@ class LlmJudge(Check):
                 return self._finding(verdict)
             if not tries:
                 messages, cap = second_try(brief, scored), 2 * cap if reply.finish == "length" else cap
-            elif not reply.cached:  # An earlier run's unclear reply must not make the error last for ever.
+            elif not reply.cached:  # After a cached unclear reply, ask anew, or every rerun would fail too.
                 break
         raise Unanswered("transient", f"the judge {judge.id} was asked twice and gave no clear verdict: {_why(reply)}")
 
@@ -139,7 +139,7 @@ def _as_text(sample: Sample) -> str:
 
 
 def _repeats(reply: str, answer: str) -> bool:
-    """A weak judge may copy the answer, and an answer may start with "Yes" or hold a verdict of its own."""
+    """Whether the judge only copied the answer. A "Yes" or a verdict in that copy is not the judge's own."""
     return len(reply.split()) > 1 and reply.strip() in answer
 
 

@@ -1,4 +1,4 @@
-"""What people made of a prompt's answers."""
+"""The ratings that people gave a prompt's answers."""
 
 import math
 from weakref import WeakKeyDictionary
@@ -55,7 +55,7 @@ class MinRating(Check):
             finding = Finding(False, f"{few}; run `promptci review`, then commit `{path}`")
         else:
             mean = average(ratings)
-            # Rounded down, so that a near miss never reads as the bar itself.
+            # Shown rounded down, so that 3.999 does not appear as 4 when it fails a minimum of 4.
             finding = Finding(
                 mean >= self.value, f"{count}, averaging {math.floor(mean * 100 + 1e-9) / 100:g}", score=mean
             )

@@ -106,6 +106,6 @@ def _parts(returned: Any) -> tuple[Any, Any, Any]:
         case [bool() | int() | float() as grade, reason]:
             return *_parts(grade)[:2], reason or ""
         case dict():
-            # `pass` cannot name a dataclass's field.
+            # `passed` is accepted too, because `pass` is a keyword and cannot name a dataclass's field.
             return returned.get("pass", returned.get("passed")), returned.get("score"), returned.get("reason") or ""
     return None, None, ""

@@ -36,7 +36,7 @@ class _Update:
     """What one run with `--update-snapshots` has done so far."""
 
     owners: dict[str, str] = field(default_factory=dict)
-    """For each plain file, the model whose answer goes there: the first to ask."""
+    """For each file with no model in its name, the model whose answer is written there: the first to be prepared."""
     written: dict[Path, str] = field(default_factory=dict)
     locks: dict[Path, asyncio.Lock] = field(default_factory=dict)
 
@@ -97,7 +97,7 @@ class Snapshot(Check):
         return grade
 
     def _file(self, setup: Setup) -> str:
-        """A model's own file if it has one. Otherwise the plain one, so that a new model meets the old answers."""
+        """`NAME@MODEL.txt` if it exists. Otherwise `NAME.txt`, so that a new model is compared with the old answers."""
         extension = "json" if self.format == "json" else "txt"
         plain = self.value or default_snapshot(setup.suite, setup.subject.name, extension)
         model = setup.subject.model.id if setup.subject.model else "command"
@@ -183,7 +183,7 @@ def _write(file: Path, golden: str) -> None:
 
 
 def _wrapped(text: str) -> list[str]:
-    """A paragraph is one long line, and a change at its end must still show."""
+    """Split long lines, so that a diff can show a change at the end of a paragraph."""
     return [part for line in text.split("\n") for part in re.findall(r".{1,100}(?:\s|$)|.{100}", line) or [""]]
 
 

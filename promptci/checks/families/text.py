@@ -37,7 +37,7 @@ class _TextRule(Rule):
     """Whether upper and lower case differ."""
 
     def _plain(self, text: str) -> str:
-        # An accent may be one character or two, and nobody can see which.
+        # Unicode can write `é` as one character or as two. They look the same, so they have to match.
         text = unicodedata.normalize("NFC", text)
         return text if self.case_sensitive else text.lower()
 

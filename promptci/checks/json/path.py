@@ -47,7 +47,7 @@ class Path:
 
     def find(self, data: Any) -> list[Any]:
         try:
-            # The library takes a string for JSON that is yet to be parsed.
+            # The library would parse a string as JSON text, so a string value is encoded first.
             return self._query.findall(as_json(data) if isinstance(data, str) else data)
         except (jsonpath.JSONPathError, Invalid) as error:
             raise Unanswered("rejected", f"the path cannot be followed: {error.message}") from None

@@ -28,7 +28,7 @@ from promptci.support.values import typed
 from promptci.support.yaml_reader import Document
 
 _REPO = "file:///"
-"""References are URIs. This one stands for the repo's root, and is only ever read through the tree."""
+"""The URI that stands for the repo's root in references. Files under it are read from the `Tree`, not the disk."""
 
 # A fixed list: the library's own depends on which other packages happen to be installed.
 _FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
@@ -72,7 +72,7 @@ class Schema:
         return [resource.contents for resource in self._resources.values()]
 
     def faults(self, data: Any) -> tuple[list[str], str]:
-        """Each as `path: fault`, and the value that the first is about."""
+        """Every violation, as `path: fault`, and the value that caused the first."""
         try:
             errors = [best_match([error]) for error in self._validator.iter_errors(data)]
         except (Unresolvable, Invalid, ArithmeticError) as error:
@@ -113,7 +113,7 @@ class Schema:
         return self._resources[uri]
 
     def _inspect(self, resource: referencing.Resource[Any], resolver: Any) -> None:
-        """Find now what would otherwise fail on an answer, or check nothing."""
+        """Refuse broken references, bad patterns and misspelt keywords now, before any answer is paid for."""
         schema = resource.contents
         if not isinstance(schema, dict):
             return
@@ -160,7 +160,7 @@ def _misspelt(key: str, draft: Any) -> str | None:
 
 
 def _message(error: jsonschema.ValidationError) -> str:
-    """The library starts with the whole value, which could push the fault out of the report."""
+    """The library's message starts with the whole value. That is shortened, so the fault still fits a report."""
     value = repr(error.instance)
     if error.message.startswith(value):
         return shorten(as_json(error.instance), 60) + error.message.removeprefix(value)

@@ -41,7 +41,7 @@ def enum_values(schema: Any) -> Iterator[str]:
 
 
 class Spellings:
-    """Mends texts that are one of some known values but for white space, as "r\\nhr" is "rhr"."""
+    """Replaces a text by the known value that differs from it only in white space, such as "r\\nhr" by "rhr"."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self._known = set(known)

@@ -1,4 +1,4 @@
-"""Read a judge's reply. In doubt there is no verdict: a guess could turn a failure green."""
+"""Read a judge's reply. An unclear one gives no verdict, because a guess could pass a bad answer."""
 
 import math
 import re
@@ -38,12 +38,12 @@ def read_ruling(reply: str, scored: bool) -> Ruling | None:
     grade = match["grade"]
     reason = text[: match.start()] + text[match.end() :]
     if not grade.isalpha() and (not scored or (reason and not _LABELLED.match(match[0]))):
-        return None  # "1. The answer..." starts a list.
+        return None  # A number that is no score, such as the list item "1. The answer...".
     others = _LABELLED.findall(text)
     if opening and opening["grade"].isalpha():
         others.append(opening["grade"])
     if not closing and grade.isalpha():
-        # Above a closing verdict, a yes or no may be quoted from the answer. Elsewhere it is a second opinion.
+        # Above a closing verdict, a yes or no may be quoted from the answer. Otherwise it has to agree.
         others += _SPOKEN.findall(text) + (["no"] if _RESERVATION.search(reason) else [])
     score = _score(grade)
     if score is None or any(_score(other) != score for other in others):

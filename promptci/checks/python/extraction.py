@@ -26,7 +26,7 @@ def parse(code: str) -> ast.Module:
 
 
 def extract_code(answer: str) -> str:
-    """The answer itself, or its Python blocks up to the last that defines something: what follows is usage."""
+    """The answer itself, or its Python blocks up to the last that defines something: later ones are demos."""
     answer = answer.replace("\r\n", "\n")
     bare = textwrap.dedent(answer).strip("\n")
     blocks = list(_BLOCK.finditer(answer))
@@ -41,7 +41,7 @@ def extract_code(answer: str) -> str:
 
 
 def does_something(module: ast.Module) -> bool:
-    """`Sorry`, `42` and `Answer: no` all compile."""
+    """Whether it is real code. Prose such as `Sorry`, `42` or `Answer: no` compiles too, but does nothing."""
     return any(not _is_inert(statement) for statement in module.body)
 
 

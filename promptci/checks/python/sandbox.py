@@ -1,7 +1,7 @@
 """Run generated code in WebAssembly, inside worker processes.
 
-The process matters too: the runtime lets its guest write to the host's standard output, and a deep
-enough recursion aborts the host.
+WebAssembly alone is not enough: sandboxed code can write to the standard output of the process that
+hosts it, and a deep enough recursion aborts that process.
 """
 
 import asyncio
@@ -83,7 +83,7 @@ class _Pool:
     async def run(self, task: Task) -> Report:
         message = msgspec.json.encode(task)
         async with self._slots:
-            # Sampling again often gives the same code, and an endless loop is worth waiting for only once.
+            # Samples often repeat the same code. Reusing its report avoids waiting twice for an endless loop.
             if message not in self._reports:
                 self._reports[message] = await self._ask(message, task)
         return self._reports[message]

@@ -39,7 +39,7 @@ def is_absent(tree: Tree, path: str) -> bool:
 
 
 def writable(tree: Tree, path: str) -> Path:
-    """The real place of a file to write. Raises `Invalid` unless a suite could then read it."""
+    """The path to write to, with symlinks resolved. Raises `Invalid` unless a suite could then read the file."""
     real = Path(os.path.realpath(tree.root / path))
     if not real.is_relative_to(tree.root) or ".git" in (part.lower() for part in real.relative_to(tree.root).parts):
         raise Invalid(f"`{path}` is outside the repository's files", "choose a path that can be committed")

@@ -35,7 +35,7 @@ class Rating(Struct, frozen=True, kw_only=True):
 
 
 class Ratings:
-    """By version of the prompt. A rater counts once for an answer, even if a merge repeats the line."""
+    """Grouped by prompt version. Each rater counts once for an answer, even if a git merge repeats the line."""
 
     def __init__(self, ratings: Iterable[Rating] = ()) -> None:
         self._by_prompt: dict[str, dict[tuple[int, str, str], Rating]] = defaultdict(dict)
@@ -62,7 +62,7 @@ def average(ratings: list[Rating]) -> float:
 
 
 def prompt_version(model: Model | None, target: Target) -> str:
-    """Covers what the author wrote, not the wire format: ratings must outlive an upgrade of promptci."""
+    """A digest of what the author wrote. The request's format is left out, so ratings survive an upgrade."""
     if model is None or not isinstance(target, PromptTarget):
         return target.digest[:12]
     prompt = target.prompt

@@ -95,7 +95,7 @@ def report(code: str, assertions: str, function: str | None, calls: list[Any], m
 
         # The same answer has to get the same grade.
         random.seed(0)
-    # Not `__main__`, so that a demonstration at the end of the code stays out of the way.
+    # Not named `__main__`, so that the answer's `if __name__ == "__main__":` block does not run.
     module = sys.modules["answer"] = types.ModuleType("answer")
     try:
         exec(compile(code, "<answer>", "exec"), vars(module))

@@ -30,7 +30,7 @@ def execute(task: dict[str, Any]) -> Any:
 def main() -> None:
     sys.path[:] = sys.argv[1:]
     tasks, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
-    # The guest shares descriptors 0 to 2 with this process, so they must lead nowhere.
+    # Sandboxed code shares this process's stdin and stdout. Point them at /dev/null, so it cannot forge a report.
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     try:
