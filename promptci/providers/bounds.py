@@ -1,117 +1,99 @@
-"""The most tokens that a request can be billed, worked out offline from what goes over the wire."""
+"""The most tokens that a request can be billed, worked out offline from its body."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from promptci.core.amount import MAX_AMOUNT
-from promptci.core.request import Api, Model, Request
-from promptci.support.digest import digest_bytes
+from promptci.core.request import Model
 from promptci.support.problems import Invalid
 
 Body = dict[str, Any]
+"""A JSON object that goes over the wire: a request, a reply, or a part of either."""
 
 FEATURE_PROMPT_TOKENS = 1024
-"""Covers the hidden prompt that a provider adds for tools, and the one for an output schema."""
+"""Covers the hidden prompt that a provider adds for tools, or the one for an output schema."""
 CLAUDE_IMAGE_TOKENS = 4_800
 IMAGE_TOKENS = 50_000
-"""The most for an image of any size on OpenAI's models. A file's size is no guide."""
+"""The most that one image costs on OpenAI's models. A small file can hold a large image, so its size is no guide."""
 
-_CAP_FIELDS: dict[str, tuple[str, ...]] = {
-    "messages": ("max_tokens",),
-    "responses": ("max_output_tokens",),
-    "chat": ("max_tokens", "max_completion_tokens"),
-}
-_UNBOUNDED_FIELDS = {
-    "audio": "asks for audio",
-    "background": "leaves the request running on the server",
-    "container": "runs code on the server",
-    "context_management": "lets the server make further model calls",
-    "conversation": "adds a stored conversation",
-    "fallbacks": "lets the server call other models",
-    "mcp_servers": "runs tools on the server",
-    "models": "lets the server call other models",
-    "n_predict": "overrides the output cap",
-    "plugins": "runs tools on the server",
-    "previous_response_id": "adds a stored conversation",
-    "prompt": "adds a stored prompt",
-    "stream": "hides the usage",
-    "web_search_options": "runs searches on the server",
-}
 _CLIENT_TOOLS = (None, "function", "custom")
-_IMAGE_BLOCKS = ("image", "image_url", "input_image")
-_TEXT_BLOCKS = (
-    *(None, "message", "text", "input_text", "output_text", "refusal", "search_result"),
-    *("thinking", "redacted_thinking", "reasoning", "reasoning_text"),
-    *("tool_use", "tool_result", "function_call", "function_call_output"),
-    *("custom_tool_call", "custom_tool_call_output"),
-)
+"""The types of tool that the caller runs itself. The provider runs any other, at a cost that we cannot limit."""
 # Keys keep their order: the order of a schema's properties changes what a model writes.
 encode_body = msgspec.json.Encoder(enc_hook=str).encode
 
 
-def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -> Request:
-    """The only way to make a `Request`, from anyone's body. Raises `Invalid` if its cost cannot be bounded."""
-    endpoint = model.endpoint
-    try:
-        wire = encode_body(dict(sorted(body.items())))
-    except UnicodeEncodeError:
-        raise Invalid("the request holds half of a surrogate pair", "write the whole character") from None
-    input_tokens, output_tokens = text_bound(wire) + endpoint.token_margin, 0
-    if api != "embeddings":
-        _refuse_unbounded(body)
-        choices = _whole_number(body, "n", 1) * _whole_number(body, "best_of", 1)
-        input_tokens = (input_tokens + _feature_tokens(body) + _image_tokens(model, body)) * choices
-        output_tokens = _output_cap(api, body) * choices
-        if prediction := body.get("prediction"):
-            output_tokens += text_bound(encode_body(prediction))  # What the model does not use is billed as output.
-    if input_tokens + output_tokens > MAX_AMOUNT:
-        raise Invalid(f"the request could be billed more than {MAX_AMOUNT:,} tokens", "lower `max_tokens` or `n`")
-    address = (
-        (endpoint.headers or None) if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
-    )
-    return Request(
-        model=model,
-        api=api,
-        body=body,
-        digest=digest_bytes(encode_body((endpoint.client, address, api, keep_reply)) + wire),
-        max_input_tokens=input_tokens,
-        max_output_tokens=output_tokens,
-        keep_reply=keep_reply,
-    )
+class Fields(Struct, frozen=True, kw_only=True):
+    """The names that a protocol's request bodies use."""
+
+    caps: tuple[str, ...] = ()
+    """The fields that limit output tokens."""
+    instructions: tuple[str, ...] = ()
+    """The fields that hold the system prompt."""
+    turns: tuple[str, ...] = ()
+    """The fields that hold the conversation."""
+    definitions: tuple[str, ...] = ()
+    """The fields that hold tool definitions or an output schema."""
+    format_holders: tuple[str, ...] = ()
+    """The fields that hold an output schema one level down, under `format`."""
+    text_blocks: tuple[str, ...] = ()
+    """The types of content block that cost no more than their text."""
+    image_blocks: tuple[str, ...] = ()
+    unbounded: dict[str, str] = {}
+    """The fields that make the cost impossible to bound, each with the reason to give the user."""
 
 
-def capped(model: Model, api: Api, body: Body, default: int) -> Body:
-    """A program's body with its output cap, or else `default`, in the one field that this server obeys."""
-    if api == "embeddings":
-        return body
-    fields = _CAP_FIELDS[api]
-    cap = max((_whole_number(body, name, 0) for name in fields), default=0) or default
-    others = {name: value for name, value in body.items() if name not in fields}
-    return others | {model.endpoint.cap_field if api == "chat" else fields[0]: cap}
+def merged(protocols: Sequence[Fields]) -> Fields:
+    def union(kind: str) -> Any:
+        return tuple(dict.fromkeys(name for fields in protocols for name in getattr(fields, kind)))
+
+    unbounded = {name: reason for fields in protocols for name, reason in fields.unbounded.items()}
+    return Fields(
+        unbounded=unbounded, **{kind: union(kind) for kind in Fields.__struct_fields__ if kind != "unbounded"}
+    )
 
 
 def text_bound(text: bytes) -> int:
-    """A token covers at least one byte, before or after Unicode normalisation.
+    """The most tokens in this text: one for each byte, before or after Unicode normalisation, whichever is longer.
 
-    For a request, the JSON around each message stands in for the tokens that frame it.
+    In a request, the JSON punctuation around each message covers the special tokens that a server puts around it.
     """
     if text.isascii():
         return len(text)
     return max(len(text), len(unicodedata.normalize("NFKC", text.decode()).encode()))
 
 
+def generation_bound(
+    model: Model, body: Body, text_tokens: int, caps: tuple[str, ...], known: Fields
+) -> tuple[int, int]:
+    """The most input and output tokens for a body made of typed content blocks, as Anthropic's and OpenAI's are."""
+    _refuse_unbounded(body, known)
+    choices = _whole_number(body, "n", 1) * _whole_number(body, "best_of", 1)
+    input_tokens = (text_tokens + _definition_tokens(body, known) + _image_tokens(model, body, known)) * choices
+    if not (output_tokens := output_cap(body, caps) * choices):
+        raise _unbounded("there is no output cap", f"set `{caps[0]}`")
+    if prediction := body.get("prediction"):
+        # The part of a predicted output that the model rejects is billed as output, on top of the cap.
+        output_tokens += text_bound(encode_body(prediction))
+    return input_tokens, output_tokens
+
+
+def output_cap(body: Body, caps: tuple[str, ...]) -> int:
+    """The largest cap that the body sets, or 0 if it sets none."""
+    return max([_whole_number(body, name, 0) for name in caps])
+
+
 def _unbounded(what: str, step: str) -> Invalid:
     return Invalid(f"{what}, so the request's cost cannot be bounded", step)
 
 
-def _refuse_unbounded(body: Body) -> None:
+def _refuse_unbounded(body: Body, known: Fields) -> None:
     for name, value in body.items():
-        # An empty `web_search_options` switches searching on.
-        if name in _UNBOUNDED_FIELDS and value not in (None, False, []):
-            raise _unbounded(f"`{name}` {_UNBOUNDED_FIELDS[name]}", "leave it out")
+        # `{}` counts as set: an empty `web_search_options` switches searching on.
+        if name in known.unbounded and value not in (None, False, []):
+            raise _unbounded(f"`{name}` {known.unbounded[name]}", "leave it out")
     if _field(body.get("reasoning"), "mode") == "pro":
         raise _unbounded("`reasoning.mode: pro` lets the server make further model calls", "leave it out")
     for tool in _items(body.get("tools")):
@@ -129,31 +111,20 @@ def _whole_number(body: Body, name: str, default: int) -> int:
     return value
 
 
-def _output_cap(api: Api, body: Body) -> int:
-    fields = _CAP_FIELDS[api]
-    if cap := max([_whole_number(body, name, 0) for name in fields]):
-        return cap
-    raise _unbounded("there is no output cap", f"set `{fields[0]}`")
-
-
-def _feature_tokens(body: Body) -> int:
-    """A server rewrites tools and schemas in its own words, so their JSON counts a second time."""
-    features = (
-        body.get("tools"),
-        body.get("functions"),
-        body.get("response_format"),
-        body.get("output_format"),
-        _field(body.get("output_config"), "format"),
-        _field(body.get("text"), "format"),
-    )
-    return sum([text_bound(encode_body(feature)) + FEATURE_PROMPT_TOKENS for feature in features if feature])
-
-
-def _image_tokens(model: Model, body: Body) -> int:
-    """What images add to the bound, less their data, which was counted as text."""
+def _definition_tokens(body: Body, known: Fields) -> int:
+    """A server rewrites tools and schemas into a prompt of its own, which may be longer, so they count twice."""
     total = 0
-    for name in ("system", "instructions", "messages", "input"):
-        for block in _images(body.get(name)):
+    for name in known.definitions + known.format_holders:
+        if name in body and (value := _field(body[name], "format") if name in known.format_holders else body[name]):
+            total += text_bound(encode_body(value)) + FEATURE_PROMPT_TOKENS
+    return total
+
+
+def _image_tokens(model: Model, body: Body, known: Fields) -> int:
+    """The most that the images cost, minus their base64 data, which the text bound has already counted."""
+    total = 0
+    for name in known.instructions + known.turns:
+        for block in _images(body.get(name), known):
             url = block.get("image_url")
             data = _field(block.get("source"), "data") or _field(url, "url") or url
             if not isinstance(data, str) or (url and not data.startswith("data:")):
@@ -162,24 +133,24 @@ def _image_tokens(model: Model, body: Body) -> int:
     return total
 
 
-def _images(blocks: object) -> Iterator[Body]:
-    """Refuses any block that is not known to be an image or text."""
+def _images(blocks: object, known: Fields) -> Iterator[Body]:
+    """The image blocks, at any depth. Raises `Invalid` for a block that is not known to be an image or text."""
     for block in _items(blocks):
         if not isinstance(block, dict):
             continue
         kind = block.get("type")
-        if kind in _IMAGE_BLOCKS:
+        if kind in known.image_blocks:
             yield block
         elif kind == "document" and _field(block.get("source"), "type") in ("text", "content"):
-            yield from _images(block["source"].get("content"))
-        elif kind not in _TEXT_BLOCKS:
+            yield from _images(block["source"].get("content"), known)
+        elif kind is not None and kind not in known.text_blocks:
             raise _unbounded(f"the request holds content of type `{kind}`", "send text and images only")
         elif block.get("audio") or (kind is None and "id" in block and "role" not in block):
             raise _unbounded("the request refers to content that the server has stored", "send the text itself")
         else:
             for name in ("content", "output"):
                 if not isinstance(inner := block.get(name, ""), str):
-                    yield from _images(inner)
+                    yield from _images(inner, known)
 
 
 def _field(value: object, name: str) -> Any:

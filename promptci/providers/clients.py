@@ -7,6 +7,7 @@ from typing import Any
 
 from promptci.core.errors import Unanswered
 from promptci.core.request import VARIABLE_IN_HEADER, Endpoint
+from promptci.providers.protocols import PROTOCOLS
 from promptci.support.collector import collector_paused
 
 _AZURE_TOKEN = "AZURE_OPENAI_AD_TOKEN"
@@ -41,7 +42,7 @@ def _signs_in(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
 def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> tuple[Any, Any]:
     """The SDK's client, and the HTTP client inside it. Raises `Unanswered` if the SDK cannot be set up."""
     with collector_paused():
-        sdk = import_module("anthropic" if endpoint.api == "messages" else "openai")
+        sdk = import_module(PROTOCOLS[endpoint.api].sdk.module)
     http_client = sdk.DefaultAioHttpClient(follow_redirects=False)  # A redirect would pass on any secret header.
     return _sdk_client(sdk, http_client, endpoint, environ, timeout), http_client
 
@@ -81,7 +82,7 @@ def _headers(endpoint: Endpoint, environ: Mapping[str, str], omit: object) -> di
     headers: dict[str, object] = {}
     if endpoint.name not in ("anthropic", "openai"):
         # The SDKs add these from the environment to any server's requests, and they may hold a gateway's key.
-        custom = environ.get("ANTHROPIC_CUSTOM_HEADERS" if endpoint.api == "messages" else "OPENAI_CUSTOM_HEADERS", "")
+        custom = environ.get(PROTOCOLS[endpoint.api].sdk.headers_variable, "")
         names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
         headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], omit)
         if endpoint.client == "openai":

@@ -10,6 +10,7 @@ import msgspec
 
 from promptci.core.errors import Cause
 from promptci.core.request import Endpoint, Request
+from promptci.providers.protocols import PROTOCOLS
 
 LONGEST_WAIT = 60.0
 """The longest `Retry-After` that is waited for, in seconds."""
@@ -83,13 +84,10 @@ def status_failure(request: Request, status: int, body: str, headers: Mapping[st
 
 
 def _no_route(request: Request, said: str) -> AttemptFailed:
-    provider = request.model.endpoint.name
-    step = "check its address"
-    if request.api == "responses":
-        step = f"to use Chat Completions, put `providers: {{{provider}: {{api: chat}}}}` in promptci.yaml"
-    route = {"chat": "Chat Completions", "embeddings": "embeddings"}.get(request.api, request.api.title())
+    provider, protocol = request.model.endpoint.name, PROTOCOLS[request.api]
+    step = protocol.missing_route_hint(provider)
     return AttemptFailed(
-        "provider_stopped", f"{provider}'s server has no {route} route; {step} ({said})", stops="model"
+        "provider_stopped", f"{provider}'s server has no {protocol.title} route; {step} ({said})", stops="model"
     )
 
 

@@ -7,19 +7,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from promptci.core.errors import Unanswered
-from promptci.core.request import Api, Endpoint, Request
+from promptci.core.request import Endpoint, Request
 from promptci.core.sample import Sample
 from promptci.providers.bounds import encode_body
 from promptci.providers.clients import open_client
 from promptci.providers.failures import AttemptFailed, status_failure, stop_provider
-from promptci.providers.replies import UnreadableReply, read_reply
+from promptci.providers.protocols import PROTOCOLS
+from promptci.providers.protocols.base import UnreadableReply
+from promptci.providers.replies import read_reply
 
-_PATHS = {
-    "messages": "/v1/messages",
-    "responses": "/responses",
-    "chat": "/chat/completions",
-    "embeddings": "/embeddings",
-}
 # A redirect would send the request, and any secret header, somewhere that nobody configured.
 # The SDK's timeout covers each read, so a reply that trickles in would escape it: `Transport` keeps its own.
 _OPTIONS = {"follow_redirects": False, "timeout": None}
@@ -46,8 +42,8 @@ class Transport:
 
         self._http = httpx2
         self._has_fixed_key = endpoint.client in ("anthropic", "openai") and bool(self._client.api_key)
-        self._envelopes: dict[Api, Envelope] = {}
-        self._reusable: set[Api] = set()
+        self._envelopes: dict[str, Envelope] = {}
+        self._reusable: set[str] = set()
         self._loop = asyncio.get_running_loop()
         self._timers: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
         self._last_answer = (math.inf, 0.0)
@@ -78,20 +74,18 @@ class Transport:
 
     async def _post(self, request: Request) -> Any:
         """Building a request is half of the SDK's work for a call. Once it builds the same twice, that is reused."""
-        api = request.api
-        if api in self._reusable:
-            url, headers = self._envelopes[api]
-            built = self._http.Request("POST", url, headers=headers, content=encode_body(request.body))
+        path, body = PROTOCOLS[request.api].outgoing(request)
+        if path in self._reusable:
+            url, headers = self._envelopes[path]
+            built = self._http.Request("POST", url, headers=headers, content=encode_body(body))
             return await self._http_client.send(built, follow_redirects=False)
         # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
-        response = await self._client.post(
-            _PATHS[api], body=request.body, cast_to=self._http.Response, options=_OPTIONS
-        )
+        response = await self._client.post(path, body=body, cast_to=self._http.Response, options=_OPTIONS)
         if self._has_fixed_key:
             headers = [header for header in response.request.headers.raw if header[0].lower() != b"content-length"]
-            if self._envelopes.get(api) == (envelope := (response.request.url, headers)):
-                self._reusable.add(api)
-            self._envelopes[api] = envelope
+            if self._envelopes.get(path) == (envelope := (response.request.url, headers)):
+                self._reusable.add(path)
+            self._envelopes[path] = envelope
         return response
 
     def _watch(self, limit: asyncio.Timeout, sent: float) -> None:

@@ -1,35 +1,27 @@
-"""A loopback server that stands in for both providers during one run of a program."""
+"""A loopback server that stands in for the providers during one run of a program."""
 
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 import msgspec
 from aiohttp import web
 
 from promptci.core.errors import Unanswered
-from promptci.core.request import Api
+from promptci.providers.bounds import Body
+from promptci.providers.protocols import PROTOCOLS
 from promptci.targets.meter import Meter
-from promptci.targets.streams import event_stream
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
 _HOST = "127.0.0.1"
-_ROUTES: dict[str, Api] = {
-    "/messages": "messages",
-    "/responses": "responses",
-    "/chat/completions": "chat",
-    "/embeddings": "embeddings",
-}
-# They change what a body means, so the provider must see them.
-_PASSED_ON = ("anthropic-version", "anthropic-beta")
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_ACCESSES = tuple(dict.fromkeys(protocol.access for protocol in PROTOCOLS.values()))
+_decode = msgspec.json.Decoder(Body).decode
 
 
 @asynccontextmanager
 async def gateway(meter: Meter) -> AsyncIterator[dict[str, str]]:
-    """Yields the variables that lead either SDK here. The port and the key serve this one run."""
+    """Yields the environment variables that point a program's SDKs here. Each run has its own port and key."""
     key = f"sk-promptci-{secrets.token_hex(16)}"
     server = web.Server(lambda request: _serve(request, meter, key), access_log=None)
     runner = web.ServerRunner(server, shutdown_timeout=0.01)
@@ -37,29 +29,23 @@ async def gateway(meter: Meter) -> AsyncIterator[dict[str, str]]:
     try:
         await web.TCPSite(runner, _HOST, 0).start()
         url = f"http://{_HOST}:{runner.addresses[0][1]}"
-        yield {
-            "ANTHROPIC_API_KEY": key,
-            "ANTHROPIC_BASE_URL": url,
-            "OPENAI_API_KEY": key,
-            "OPENAI_BASE_URL": f"{url}/v1",
-            # The names that LangChain and LiteLLM read.
-            "ANTHROPIC_API_URL": url,
-            "ANTHROPIC_API_BASE": url,
-            "OPENAI_API_BASE": f"{url}/v1",
-        }
+        keys = {access.key_variable: key for access in _ACCESSES}
+        yield keys | {name: url + access.url_suffix for access in _ACCESSES for name in access.url_variables}
     finally:
         await runner.cleanup()
 
 
 async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Response:
-    api = _ROUTES.get(request.path.removeprefix("/v1").rstrip("/"))
-    if api is None or request.method != "POST":
-        served = "it serves Messages, Responses, Chat Completions and embeddings"
+    protocol = next((each for each in PROTOCOLS.values() if each.serves(request.path)), None)
+    if protocol is None or request.method != "POST":
+        *titles, last = (each.title for each in PROTOCOLS.values())
+        served = f"it serves {', '.join(titles)} and {last}"
         fault = Unanswered("rejected", f"the gateway has no `{request.method} {request.path[:200]}`; {served}")
-        # A program may well go on without a look-up, such as the list of models.
+        # Only a POST fails the run: a program can often do without a look-up, such as the list of models.
         return _error(404, meter.refuse(fault) if request.method == "POST" else fault)
-    if key not in (request.headers.get("x-api-key"), request.headers.get("authorization", "").removeprefix("Bearer ")):
-        message = "the program sent a key of its own; have it read ANTHROPIC_API_KEY or OPENAI_API_KEY"
+    if key not in (request.headers.get(each.key_header, "").removeprefix(each.key_prefix) for each in _ACCESSES):
+        variables = " or ".join(each.key_variable for each in _ACCESSES)
+        message = f"the program sent a key of its own; have it read {variables}"
         return _error(401, meter.refuse(Unanswered("rejected", message)))
     try:
         body = _decode(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
@@ -70,14 +56,16 @@ async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Respon
         return _error(400, meter.refuse(Unanswered("rejected", f"the program's request is not a JSON object: {error}")))
     except ConnectionError:
         return web.Response(status=400)
-    headers = tuple((name, request.headers[name]) for name in _PASSED_ON if name in request.headers)
+    body = protocol.incoming(request.path, body)
+    forwarded = protocol.access.forwarded_headers
+    headers = tuple((name, request.headers[name]) for name in forwarded if name in request.headers)
     try:
-        reply = await meter.call(api, body, headers if api == "messages" else ())
+        reply = await meter.call(protocol, body, headers)
     except Unanswered as fault:
         return _error(402 if fault.cause == "budget" else 400, fault)
-    if body.get("stream") and api != "embeddings":
+    if body.get("stream") and protocol.generates:
         try:
-            return web.Response(body=event_stream(api, body, reply), content_type="text/event-stream")
+            return web.Response(body=protocol.stream(body, reply), content_type="text/event-stream")
         except (AttributeError, LookupError, TypeError) as error:
             message = f"the provider's reply is malformed, so it cannot be streamed ({type(error).__name__}: {error})"
             return _error(400, meter.refuse(Unanswered("transient", message)))
@@ -85,6 +73,6 @@ async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Respon
 
 
 def _error(status: int, fault: Unanswered) -> web.Response:
-    """In a shape that both SDKs read, and that neither tries again: what could be retried already has been."""
+    """An error that Anthropic's and OpenAI's SDKs both read. They must not retry it, since promptci already has."""
     error = {"type": "invalid_request_error", "code": fault.cause, "message": f"promptci: {fault.message}"}
     return web.json_response({"type": "error", "error": error}, status=status, headers={"x-should-retry": "false"})

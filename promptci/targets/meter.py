@@ -1,18 +1,20 @@
-"""The model calls of one run of a program: each goes the usual way, and all add up to one sample."""
+"""Send one program run's model calls through the cache and the budget, and add them up to one sample."""
 
 import asyncio
 import time
 from collections import Counter
-from typing import Any
 
 from msgspec.structs import replace
 
 from promptci.core.case import REPEAT, Calls
 from promptci.core.errors import Unanswered
-from promptci.core.request import Api, Model, Request
+from promptci.core.request import Model, Request
 from promptci.core.sample import Exchange, Sample, Usage, total_usd
-from promptci.providers.bounds import capped, make_request
+from promptci.providers.bounds import Body
 from promptci.providers.lifecycle import listed
+from promptci.providers.protocols import PROTOCOLS
+from promptci.providers.protocols.base import WireProtocol
+from promptci.providers.requests import make_request
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid
 from promptci.targets.transcript import transcript
@@ -37,7 +39,7 @@ class Meter:
         self._idle.set()
         self._own_time, self._idle_since = 0.0, time.monotonic()
         self.fault: Unanswered | None = None
-        """The first call that failed. It spoils the answer even if the program hides it."""
+        """The first call that failed. The run then has no answer, even if the program catches the error."""
         self.faulted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def start_clock(self) -> None:
@@ -58,12 +60,12 @@ class Meter:
             self.faulted.set_result(None)
         return fault
 
-    async def call(self, api: Api, body: dict[str, Any], headers: Headers) -> dict[str, Any]:
+    async def call(self, protocol: WireProtocol, body: Body, headers: Headers) -> Body:
         """The provider's whole reply. Raises `Unanswered`."""
-        if self.fault:  # The case is lost, so more calls would be money wasted.
+        if self.fault:  # This run can no longer give an answer, so more calls would waste money.
             raise Unanswered(self.fault.cause, self.fault.message)
         try:
-            request = self._request(api, body, headers)
+            request = self._request(protocol, body, headers)
         except Invalid as fault:
             raise self.refuse(Unanswered("rejected", f"the program's request was refused: {fault}")) from None
         position, repeat = self._asked, self._repeats[request.digest]
@@ -75,7 +77,7 @@ class Meter:
         try:
             sample = await self._calls.sample(request, self._index + repeat * REPEAT)
         except Unanswered as fault:
-            # The suite names no model, so the reason must.
+            # The program chose the model, not the suite, so the error has to name it.
             is_clear = fault.cause == "no_key" or request.model.id in fault.message
             self.refuse(Unanswered(fault.cause, fault.message if is_clear else f"{request.model.id}: {fault.message}"))
             raise
@@ -88,34 +90,38 @@ class Meter:
         return sample.reply or {}
 
     async def settled(self) -> None:
-        """A call that the program did not wait for is still paid for, so it counts."""
+        """Waits for the calls still under way: one that the program abandoned is still billed, so it counts."""
         await self._idle.wait()
 
-    def _request(self, api: Api, body: dict[str, Any], headers: Headers) -> Request:
+    def _request(self, protocol: WireProtocol, body: Body, headers: Headers) -> Request:
         name = body.get("model")
         if not isinstance(name, str) or not name:
             raise Invalid("it names no model", "set `model`")
-        endpoint = self._workspace.endpoints["anthropic" if api == "messages" else "openai"]
-        if any("$" in value for _, value in headers):  # An endpoint's headers may name variables.
-            raise Invalid("an `anthropic-` header holds a `$`", "send a plain version or beta name")
+        endpoint = protocol.upstream(self._workspace.endpoints)
+        for header, value in headers:
+            if "$" in value:  # `${NAME}` in an endpoint's header would be filled in from promptci's own environment.
+                family = header.partition("-")[0]
+                raise Invalid(f"an `{family}-` header holds a `$`", "send a plain version or beta name")
         if headers:
             endpoint = replace(endpoint, headers=tuple((dict(endpoint.headers) | dict(headers)).items()))
         model = Model(name, name, endpoint)
         if self._workspace.require_pinned and (known := listed(model)).kind == "alias":
             pinned = f"`{known.resolves_to}`" if known.resolves_to else "a dated id"
             raise Invalid(f"`{name}` is an alias, and pinned models are required", f"have the program ask for {pinned}")
+        # The provider is always asked for a whole reply, so that usage is known even if the program hangs up,
+        # and so that a cached answer looks like a fresh one. The gateway plays it back as a stream.
         whole = {field: value for field, value in body.items() if field not in _STREAM_FIELDS}
-        request = make_request(model, api, capped(model, api, whole, self._output_cap), keep_reply=True)
+        request = make_request(model, protocol.name, protocol.capped(model, whole, self._output_cap), keep_reply=True)
         return replace(request, digest=digest(request.digest, headers)) if headers else request
 
     def sample(self, text: str) -> Sample:
-        """With no call, the usage is unknown rather than zero: the program may have gone round the gateway."""
+        """With no call, the usage is unknown rather than zero: the program may have bypassed the gateway."""
         calls = [self._answered[position] for position in sorted(self._answered)]
         if not calls:
             return Sample(text=text, latency=round(self.own_time, 4), exchanges=())
         samples = [sample for _, sample in calls]
         usages = [sample.usage for sample in samples if sample.usage]
-        endings = [sample.finish for request, sample in calls if request.api != "embeddings"]
+        endings = [sample.finish for request, sample in calls if PROTOCOLS[request.api].generates]
         return Sample(
             text=text,
             finish=endings[-1] if endings and endings[-1] in ("length", "refusal") else "stop",

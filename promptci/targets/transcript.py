@@ -6,26 +6,26 @@ from collections.abc import Iterator
 from typing import Any
 
 from promptci.core.request import Request
+from promptci.providers.bounds import Body
+from promptci.providers.protocols import ALL_FIELDS
 from promptci.support.digest import digest
 
-_INSTRUCTIONS = ("system", "instructions")
-_TURNS = ("messages", "input")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{400,}")
 _LINE = 100
 
 
 def transcript(request: Request) -> str:
     body = request.body
-    settings = sorted(body.keys() - {"model", *_INSTRUCTIONS, *_TURNS})
+    settings = sorted(body.keys() - {"model", *ALL_FIELDS.instructions, *ALL_FIELDS.turns})
     blocks = ["\n".join((f"model: {request.model.id}", *(f"{name}: {_data(body[name])}" for name in settings)))]
-    blocks += ["\n".join(("[system]", *_lines(body[name]))) for name in _INSTRUCTIONS if body.get(name)]
-    for turns in (body[name] for name in _TURNS if name in body):
+    blocks += ["\n".join(("[system]", *_lines(body[name]))) for name in ALL_FIELDS.instructions if body.get(name)]
+    for turns in (body[name] for name in ALL_FIELDS.turns if name in body):
         is_conversation = isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns)
         blocks += map(_turn, turns if is_conversation else [{"role": "input", "content": turns}])
     return "\n\n".join(blocks)
 
 
-def _turn(turn: dict[str, Any]) -> str:
+def _turn(turn: Body) -> str:
     rest = [f"{name}: {_data(value)}" for name, value in turn.items() if name not in ("role", "type", "content")]
     return "\n".join((f"[{turn.get('role') or turn.get('type')}]", *_lines(turn.get("content") or []), *rest))
 

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptci.core.request import Endpoint, Model
-from promptci.providers.bounds import capped, make_request
+from promptci.providers.protocols import PROTOCOLS
+from promptci.providers.requests import make_request
 from promptci.support.problems import Invalid
 
 ENDPOINT = Endpoint(name="any", client="openai", api="chat")
@@ -107,5 +108,5 @@ def test_a_cap_that_a_server_might_ignore_is_refused(cap):
 
 
 def test_a_programs_cap_moves_to_the_field_that_the_server_obeys():
-    assert capped(GPT, "chat", {"max_completion_tokens": 7}, 99) == {"max_tokens": 7}
-    assert capped(GPT, "responses", {"max_output_tokens": None}, 99) == {"max_output_tokens": 99}
+    assert PROTOCOLS["chat"].capped(GPT, {"max_completion_tokens": 7}, 99) == {"max_tokens": 7}
+    assert PROTOCOLS["responses"].capped(GPT, {"max_output_tokens": None}, 99) == {"max_output_tokens": 99}

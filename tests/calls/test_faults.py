@@ -10,8 +10,8 @@ from aiohttp import web
 
 from promptci.calls.rate_limiter import SendRate
 from promptci.core.request import Endpoint, Model
-from promptci.providers.bounds import make_request
 from promptci.providers.failures import status_failure
+from promptci.providers.requests import make_request
 from tests.calls.suites import MODELS, reasons, write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
 from tests.waiting import never

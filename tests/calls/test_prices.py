@@ -1,10 +1,10 @@
 import pytest
 
 from promptci.core.sample import Sample, Usage
-from promptci.providers.bounds import make_request
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Prices
 from promptci.providers.replies import read_reply
+from promptci.providers.requests import make_request
 
 CLAUDE, GPT = (resolve_model(name, built_in_endpoints({})) for name in ("claude-haiku-5-5", "gpt-6-luna"))
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from promptci.app.job import Job
 from promptci.app.options import Options
 from promptci.core.request import Model
-from promptci.providers.bounds import make_request
 from promptci.providers.endpoints import built_in_endpoints
+from promptci.providers.requests import make_request
 from promptci.targets.gateway import gateway
 from promptci.targets.meter import Meter
 from promptci.targets.transcript import transcript

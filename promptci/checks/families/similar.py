@@ -11,7 +11,10 @@ from promptci.checks.options import Phrase
 from promptci.core.case import Attempt, SideCall
 from promptci.core.errors import Unanswered
 from promptci.core.sample import Sample
-from promptci.providers.bounds import make_request, text_bound
+from promptci.providers.bounds import text_bound
+from promptci.providers.protocols import PROTOCOLS
+from promptci.providers.protocols.embeddings import Embeddings, embeddings_body
+from promptci.providers.requests import make_request
 from promptci.support.problems import Invalid
 
 
@@ -41,7 +44,7 @@ class Similar(Check):
 
     def prepare(self, setup: Setup) -> Grade:
         model = setup.model(self.model)
-        if model.endpoint.api == "messages":
+        if PROTOCOLS[model.endpoint.api].sdk != Embeddings.sdk:
             hint = "name an OpenAI-compatible model, such as text-embedding-3-small"
             raise Invalid(f"`{model.endpoint.name}` serves no embeddings", hint, ("model",))
         setup.side_calls.append(SideCall(model, text_bound(self.value.encode()) + model.endpoint.token_margin, 0))
@@ -50,9 +53,9 @@ class Similar(Check):
             if not attempt.sample.text.strip():
                 return Finding(False, "it is empty", unfit=True)
             # Both texts in one call, so that the vectors cannot come from two versions of the model.
-            body = {"model": model.name, "input": [self.value, attempt.sample.text], "encoding_format": "float"}
+            body = embeddings_body(model, [self.value, attempt.sample.text])
             # Embeddings are not random, so every sample of the same answer shares index 0.
-            reply = await attempt.calls.sample(make_request(model, "embeddings", body, keep_reply=True), 0)
+            reply = await attempt.calls.sample(make_request(model, Embeddings.name, body, keep_reply=True), 0)
             score = round(_cosine(reply), 4)
             return Finding(score >= self.threshold, f"it is {score:g}", score=score)
 

@@ -1,0 +1,34 @@
+"""Turn a body into a `Request`, with its digest and the most that it can be billed."""
+
+from promptci.core.amount import MAX_AMOUNT
+from promptci.core.request import Api, Model, Request
+from promptci.providers.bounds import Body, encode_body, text_bound
+from promptci.providers.protocols import ALL_FIELDS, PROTOCOLS
+from promptci.support.digest import digest_bytes
+from promptci.support.problems import Invalid
+
+
+def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -> Request:
+    """Every request is made here, a suite's or a program's. Raises `Invalid` if its cost cannot be bounded."""
+    endpoint = model.endpoint
+    try:
+        wire = encode_body(dict(sorted(body.items())))
+    except UnicodeEncodeError:
+        raise Invalid("the request holds half of a surrogate pair", "write the whole character") from None
+    text_tokens = text_bound(wire) + endpoint.token_margin
+    input_tokens, output_tokens = PROTOCOLS[api].bound(model, body, text_tokens, ALL_FIELDS)
+    if input_tokens + output_tokens > MAX_AMOUNT:
+        raise Invalid(f"the request could be billed more than {MAX_AMOUNT:,} tokens", "lower `max_tokens` or `n`")
+    # A built-in provider's URL comes from the environment. Leaving it out keeps digests alike on every machine.
+    address = (
+        (endpoint.headers or None) if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
+    )
+    return Request(
+        model=model,
+        api=api,
+        body=body,
+        digest=digest_bytes(encode_body((endpoint.client, address, api, keep_reply)) + wire),
+        max_input_tokens=input_tokens,
+        max_output_tokens=output_tokens,
+        keep_reply=keep_reply,
+    )
