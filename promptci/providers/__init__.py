@@ -1,1 +1,1 @@
-"""One request through a provider's SDK, with its worst-case size and its price."""
+"""Build, bound, price and send one request to a model's provider."""

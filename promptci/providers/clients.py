@@ -18,13 +18,15 @@ _EXTRAS = {"bedrock": "botocore", "vertex": "google.auth"}
 def missing_key(endpoint: Endpoint, environ: Mapping[str, str]) -> str | None:
     """The variable to set before this endpoint can be called, if any."""
     for variable in endpoint.secret_variables:
-        if not _value(environ, variable) and not (variable == endpoint.key_variable and _signs_in(endpoint, environ)):
+        if not _value(environ, variable) and not (
+            variable == endpoint.key_variable and _has_other_credentials(endpoint, environ)
+        ):
             return variable
     return None
 
 
-def _signs_in(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
-    """Whether the SDK has a way in without the key. This is asked on every run, so the SDK is not imported."""
+def _has_other_credentials(endpoint: Endpoint, environ: Mapping[str, str]) -> bool:
+    """Whether the SDK can sign in without an API key. Every run asks this, so it avoids the SDK's slow import."""
     if endpoint.client == "azure":
         return bool(_value(environ, _AZURE_TOKEN))
     if endpoint.client != "anthropic" or not endpoint.built_in:
@@ -43,7 +45,7 @@ def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) 
     """The SDK's client, and the HTTP client inside it. Raises `Unanswered` if the SDK cannot be set up."""
     with collector_paused():
         sdk = import_module(PROTOCOLS[endpoint.api].sdk.module)
-    http_client = sdk.DefaultAioHttpClient(follow_redirects=False)  # A redirect would pass on any secret header.
+    http_client = sdk.DefaultAioHttpClient(follow_redirects=False)  # A redirect could leak a secret header.
     return _sdk_client(sdk, http_client, endpoint, environ, timeout), http_client
 
 
@@ -52,7 +54,7 @@ def _sdk_client(sdk: Any, http_client: Any, endpoint: Endpoint, environ: Mapping
     if endpoint.client in _EXTRAS and key is None:
         _require_extra(endpoint)
     settings: dict[str, Any] = {
-        "max_retries": 0,  # The SDKs' own retries would be billed without a reservation.
+        "max_retries": 0,  # The SDKs' own retries would be billed without the budget knowing.
         "timeout": timeout,
         "default_headers": _headers(endpoint, environ, sdk.omit),
         "http_client": http_client,
@@ -68,7 +70,7 @@ def _sdk_client(sdk: Any, http_client: Any, endpoint: Endpoint, environ: Mapping
             return sdk.AsyncAnthropicBedrock(api_key=key, **settings)
         if endpoint.client == "vertex":
             return sdk.AsyncAnthropicVertex(access_token=key, **settings)
-        # Given no key, an SDK looks for its maker's own, and only its maker may be sent that.
+        # Given no key, an SDK would send ANTHROPIC_API_KEY or OPENAI_API_KEY to any server. "none" prevents that.
         if endpoint.client == "anthropic":
             if not endpoint.built_in:
                 settings["base_url"] = str(endpoint.base_url).removesuffix("/v1")  # The SDK adds that itself.
@@ -81,12 +83,12 @@ def _sdk_client(sdk: Any, http_client: Any, endpoint: Endpoint, environ: Mapping
 def _headers(endpoint: Endpoint, environ: Mapping[str, str], omit: object) -> dict[str, object]:
     headers: dict[str, object] = {}
     if endpoint.name not in ("anthropic", "openai"):
-        # The SDKs add these from the environment to any server's requests, and they may hold a gateway's key.
+        # The SDKs send these headers from the environment to every server. They may hold a proxy's key, so omit them.
         custom = environ.get(PROTOCOLS[endpoint.api].sdk.headers_variable, "")
         names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
         headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], omit)
         if endpoint.client == "openai":
-            # Leaving this one out would take the server's own key with it.
+            # Omitting `Authorization` would also drop this endpoint's own key, so overwrite it instead.
             own = f"Bearer {_value(environ, endpoint.key_variable or '') or 'none'}"
             headers |= {name: own for name in names if name.lower() == "authorization"}
     for name, written in endpoint.headers:

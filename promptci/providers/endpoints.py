@@ -39,7 +39,7 @@ def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
 
 
 def _ollama_url(host: str) -> str:
-    """Ollama reads a bare host as plain HTTP on its own port."""
+    """Reads OLLAMA_HOST as Ollama does: with no scheme, it means plain HTTP, by default on port 11434."""
     if "://" not in host:
         name, slash, path = host.partition("/")
         port = "" if re.search(r":\d+$", name) else ":11434"

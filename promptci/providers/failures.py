@@ -1,4 +1,4 @@
-"""What a failed attempt means: whether to try again, whether it was billed, and how much to stop."""
+"""What a failed attempt means: whether to retry, whether it was billed, and whether to stop calling."""
 
 import math
 import re
@@ -31,7 +31,7 @@ _CAP_REACHED = re.compile(r"output limit was reached")
 
 
 class AttemptFailed(Exception):
-    """Its message is whole and not yet redacted."""
+    """Its message may be long and may hold secrets: redact and shorten it before showing it."""
 
     def __init__(
         self,
@@ -49,10 +49,10 @@ class AttemptFailed(Exception):
         self.billed = billed
         """Whether the provider may have charged for it."""
         self.retry = retry
-        """Why another attempt may do better, if it may."""
+        """The kind of temporary failure, or None if a retry would not help."""
         self.retry_after = retry_after
         self.stops = stops
-        """What no further call should be sent to."""
+        """Set when every later call to this model, or to its whole provider, would fail too."""
 
 
 def stop_provider(message: str) -> AttemptFailed:
@@ -60,7 +60,7 @@ def stop_provider(message: str) -> AttemptFailed:
 
 
 def status_failure(request: Request, status: int, body: str, headers: Mapping[str, str]) -> AttemptFailed:
-    """The server's own words come last in a message, so that shortening it never loses the next step."""
+    """Classifies an HTTP error. The server's text comes last, so that shortening a message keeps our advice."""
     model, provider = request.model, request.model.endpoint.name
     said = f"HTTP {status}: {_explanation(body)}".removesuffix(": ")
     if status == 402 or (status in (400, 403, 429) and _NO_MONEY.search(body)):
@@ -73,11 +73,11 @@ def status_failure(request: Request, status: int, body: str, headers: Mapping[st
         return AttemptFailed("model_gone", message, stops="model")
     if status in (404, 405, 501) or 300 <= status < 400:
         return _no_route(request, said)
-    if status == 403 and "flagged" not in body:  # A router's moderation refuses one prompt, not the key.
+    if status == 403 and "flagged" not in body:  # OpenRouter's moderation also answers 403, for one prompt.
         message = f"{provider} denied access to {model.id}; check what {_key_name(model.endpoint)} may use ({said})"
         return AttemptFailed("provider_stopped", message, stops="model")
     if (status in (408, 409, 429) or status >= 500) and "Request too large" not in body:
-        return _passing_trouble(request, status, said, headers)
+        return _transient_failure(request, status, said, headers)
     return AttemptFailed(
         "rejected", f"{provider} rejected the request ({said})", billed=bool(_CAP_REACHED.search(body))
     )
@@ -91,16 +91,16 @@ def _no_route(request: Request, said: str) -> AttemptFailed:
     )
 
 
-def _passing_trouble(request: Request, status: int, said: str, headers: Mapping[str, str]) -> AttemptFailed:
+def _transient_failure(request: Request, status: int, said: str, headers: Mapping[str, str]) -> AttemptFailed:
     provider, wait = request.model.endpoint.name, _retry_after(headers)
     if wait is not None and wait > LONGEST_WAIT:
         message = f"{provider} asks for a wait of over {LONGEST_WAIT:g} s (Retry-After); run again later ({said})"
         return AttemptFailed("transient", message, stops="model")
     retry: Retry = "rate_limit" if status == 429 else "overload" if status in (503, 529) else "fault"
     trouble = {"rate_limit": "is limiting the rate", "overload": "is overloaded"}.get(retry, "failed")
-    hopeless = headers.get("x-should-retry") == "false"
+    told_not_to_retry = headers.get("x-should-retry") == "false"
     message = f"{provider} {trouble} ({said})"
-    return AttemptFailed("transient", message, retry=None if hopeless else retry, retry_after=wait)
+    return AttemptFailed("transient", message, retry=None if told_not_to_retry else retry, retry_after=wait)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -122,7 +122,7 @@ def _key_name(endpoint: Endpoint) -> str:
 
 
 def _error(body: str) -> Any:
-    """What a JSON body says of the error. None for any other body, such as a proxy's page."""
+    """The error in a JSON body. None if the body is not JSON, such as a proxy's HTML page."""
     try:
         reply = msgspec.json.decode(body)
     except (msgspec.DecodeError, RecursionError):

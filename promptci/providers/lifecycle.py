@@ -1,4 +1,4 @@
-"""Which model ids move, and when models retire: a small table, for when the provider cannot be asked."""
+"""Which model ids are aliases, and when models retire: a small table, for when the provider cannot be asked."""
 
 import re
 from datetime import date
@@ -13,7 +13,7 @@ NOTICE_DAYS = 60
 
 Kind = Literal["pinned", "alias", "unknown"]
 
-# An id's name before its date, the date of the snapshot that the bare name stands for, and its last day.
+# For each alias: the date suffix of the snapshot that it points to, and that snapshot's retirement date, if announced.
 _DATED = {
     "claude-haiku-4-5": ("20251001", None),
     "claude-opus-4-5": ("20251101", "2027-01-22"),
@@ -49,7 +49,7 @@ _RETIREMENTS = {_ALIASES[name]: last_day for name, (_, last_day) in _DATED.items
     "gpt-4o-2024-11-20": "2027-01-14",
     "gpt-4o-2024-05-13": "2026-10-23",
 }
-# A missing date does not make an alias: each of these is its own snapshot.
+# These ids are pinned snapshots, although they have no date in them.
 _DATELESS = re.compile(
     r"claude-(haiku-5-5|sonnet-(4-6|5|5-5|5-6)|opus-(4-[678]|5|5-5|5-6)|(fable|mythos)-5(-[12])?)"
     r"|gpt-(5\.6-(sol|terra|luna)|6-(astra|sol|luna)|6\.1-(sol|terra)|6\.2-(astra|sol)|6\.3-astra)"
@@ -63,12 +63,12 @@ class Lifecycle(Struct, frozen=True):
     """The pinned name behind an alias, where it is known."""
     retires: date | None = None
     retired: bool = False
-    """Only the provider can say so: a date in the past may have been put off."""
+    """True only if the provider says so, since a retirement date in the table may have been postponed."""
     source: Literal["table", "provider"] = "table"
 
 
 def listed(model: Model) -> Lifecycle:
-    """What the table says. Other hosts choose their own names and dates, so it says nothing of them."""
+    """Looks a model up in the table. It covers only Anthropic and OpenAI: other hosts set their own names and dates."""
     if model.endpoint.name not in ("anthropic", "openai"):
         return Lifecycle()
     name, pinned = model.name, _ALIASES.get(model.name)
@@ -87,7 +87,7 @@ def pinned_id(model: Model, lifecycle: Lifecycle) -> str | None:
 
 
 def retirement_notice(model: Model, lifecycle: Lifecycle, today: date) -> str | None:
-    """None unless the model's end is near, or past."""
+    """A warning if the model has retired or will within `NOTICE_DAYS`, and otherwise None."""
     last_day = lifecycle.retires
     if lifecycle.retired:
         news = f"was retired on {last_day}" if last_day else "is retired"

@@ -1,4 +1,4 @@
-"""Ask providers about their models. Whatever goes wrong, the table answers instead."""
+"""Ask providers about their models' aliases and retirement. On any failure, use the table in `lifecycle.py`."""
 
 import asyncio
 from collections.abc import Collection, Mapping
@@ -28,7 +28,7 @@ async def _look_up(model: Model, environ: Mapping[str, str]) -> Lifecycle:
         async with client, asyncio.timeout(_TIMEOUT):
             reply = await client.models.retrieve(model.name)
         return (_from_anthropic if endpoint.client == "anthropic" else _from_openai)(model, reply, known)
-    except Exception:  # A refusal, an outage, or a gateway with a reply of its own.
+    except Exception:  # A refusal, an outage, or a proxy whose reply has another shape.
         return known
 
 

@@ -40,11 +40,11 @@ class Rates(Struct, frozen=True):
 
 
 Tiers = list[tuple[int, Rates]]
-"""Rates for prompts longer than each size, longest first. A tier reprices the whole request."""
+"""Each tier's threshold in input tokens, and its rates, highest first. Past a threshold, all tokens cost its rates."""
 
 
-class Memo(Protocol):
-    """Where looked-up prices are kept between runs, since loading the list takes longer than a warm run."""
+class PriceCache(Protocol):
+    """Keeps looked-up prices between runs, since importing genai-prices takes longer than a fully cached run."""
 
     def read(self, key: str) -> bytes | None: ...
 
@@ -53,13 +53,13 @@ class Memo(Protocol):
 
 class Prices:
     def __init__(self, overrides: Mapping[str, Rates], fallbacks: Mapping[str, Rates] | None = None) -> None:
-        """Each is keyed by a model's id, or by a provider's name for all its models. The list comes between them."""
-        self.memo: Memo | None = None
+        """Overrides win over genai-prices, which wins over fallbacks. A key is a model's id or a provider's name."""
+        self.memo: PriceCache | None = None
         self._overrides, self._fallbacks = overrides, fallbacks or {}
         self._tiers: dict[tuple[Model, str, str], Tiers] = {}
 
     def rates(self, model: Model, input_tokens: int = 0, billing: Mapping[str, Any] | None = None) -> Rates | None:
-        """`billing` is a request's body, or what a reply says of its own price."""
+        """`billing` gives the `service_tier` and `speed`. It is a request's body, or a sample's `billing`."""
         key = (model, _variant(billing, "service_tier"), _variant(billing, "speed")) if billing else (model, "", "")
         if (tiers := self._tiers.get(key)) is None:
             tiers = self._tiers[key] = self._look_up(*key)
@@ -77,34 +77,34 @@ class Prices:
     def ceiling(
         self, model: Model, input_tokens: int, output_tokens: int, body: Mapping[str, Any] | None = None
     ) -> Amount:
-        """The cost of that many tokens at the dearest rates that could apply."""
+        """The cost of that many tokens at the highest rates that could apply."""
         tokens = input_tokens + output_tokens
         if (rates := self.rates(model, input_tokens, body)) is None:
             return Amount(tokens, None)
-        dearest_input = max(rates.input, rates.cache_read, rates.cache_write, rates.cache_write_1h)
-        return Amount(tokens, (input_tokens * dearest_input + output_tokens * rates.output) * _US_ONLY_UPLIFT / 1e6)
+        highest_input = max(rates.input, rates.cache_read, rates.cache_write, rates.cache_write_1h)
+        return Amount(tokens, (input_tokens * highest_input + output_tokens * rates.output) * _US_ONLY_UPLIFT / 1e6)
 
     def worst_case(self, request: Request) -> Amount:
-        model, terms = request.model, request.body
-        tier = terms.get("service_tier")
+        model, billing = request.model, request.body
+        tier = billing.get("service_tier")
         if model.endpoint.price_list == "openai" and tier in (None, "auto"):
-            terms = {"service_tier": "priority"}  # The account's settings decide, and they may say so.
+            billing = {"service_tier": "priority"}  # The account's default applies, and may be the dearest.
         elif tier == "flex":
-            terms = {}  # A discount that was asked for may not be given.
-        return self.ceiling(model, request.max_input_tokens, request.max_output_tokens, terms)
+            billing = {}  # The flex discount is not guaranteed, so assume the standard price.
+        return self.ceiling(model, request.max_input_tokens, request.max_output_tokens, billing)
 
     def _look_up(self, model: Model, service_tier: str, speed: str) -> Tiers:
         return (
-            _written(self._overrides, model)
+            _configured(self._overrides, model)
             or self._listed(model, service_tier, speed)
-            or _written(self._fallbacks, model)
+            or _configured(self._fallbacks, model)
         )
 
     def _listed(self, model: Model, service_tier: str, speed: str) -> Tiers:
         if (price_list := model.endpoint.price_list) is None:
             return []
         context = {name: value for name, value in (("service_tier", service_tier), ("speed", speed)) if value}
-        key = digest("prices", _list_edition(), price_list, model.listed_name, context)
+        key = digest("prices", _price_list_version(), price_list, model.listed_name, context)
         if self.memo and (kept := self.memo.read(key)):
             with suppress(msgspec.DecodeError):
                 return msgspec.json.decode(kept, type=Tiers)
@@ -114,7 +114,7 @@ class Prices:
         return tiers
 
 
-def _written(prices: Mapping[str, Rates], model: Model) -> Tiers:
+def _configured(prices: Mapping[str, Rates], model: Model) -> Tiers:
     rates = prices.get(model.id) or prices.get(model.endpoint.name)
     return [(-1, rates)] if rates else []
 
@@ -123,15 +123,15 @@ def _variant(billing: Mapping[str, Any], name: str) -> str:
     return "" if (value := billing.get(name)) in _STANDARD else str(value)
 
 
-def _list_edition() -> tuple[object, ...]:
-    """Changes with the day, as prices do, and with the installed list. It does not import the list."""
+def _price_list_version() -> tuple[object, ...]:
+    """Changes each day, since prices have start dates, and when genai-prices is reinstalled. Avoids importing it."""
     spec = find_spec("genai_prices")
     installed = os.stat(spec.origin if spec and spec.origin else __file__)
     return datetime.now(UTC).date(), installed.st_ino, installed.st_mtime_ns
 
 
 def _listed_tiers(price_list: str, name: str, context: dict[str, Any]) -> Tiers:
-    """Where the price depends on the hour, the dearest hour's holds all day."""
+    """If a model's price depends on the time of day, its highest price is used all day."""
     import genai_prices
 
     def at(hour: int) -> Any:
@@ -152,7 +152,7 @@ def _listed_tiers(price_list: str, name: str, context: dict[str, Any]) -> Tiers:
 def _tiers(listed: Any) -> Tiers:
     from genai_prices.types import TieredPrices
 
-    # A fee for each request, or a rate of its own for reasoning, is more than `Rates` can say.
+    # `Rates` cannot express a fee per request or a separate rate for reasoning, so such a model has no known price.
     if listed.input_mtok is None or listed.requests_kcount or listed.output_reasoning_mtok:
         return []
     cache_write = listed.cache_write_mtok or listed.input_mtok

@@ -18,7 +18,7 @@ _NOT_ON_CLAUDE = (
 
 
 def for_anthropic(schema: Schema) -> Schema:
-    """Limits that Claude would refuse are told to it in the description, as Anthropic's own SDK does."""
+    """Keywords that Claude refuses, such as `minimum`, move into the description, as in Anthropic's own SDK."""
     return _fitted(msgspec.json.encode(schema), _NOT_ON_CLAUDE)[0]
 
 

@@ -17,7 +17,7 @@ _TAKES_NO_FORCED_TOOL = re.compile(r"claude-((opus|sonnet)-5-[5-9]|(fable|mythos
 
 
 def unsupported_settings(model: Model, prompt: Prompt) -> list[str]:
-    """Only the makers' own models are known. Any other server gets all that the suite set."""
+    """Only Claude's and OpenAI's models are known here. Any other model is sent every setting in the suite."""
     params = prompt.params
     if not params and prompt.tool_choice is None:
         return []

@@ -22,7 +22,7 @@ def build_request(model: Model, prompt: Prompt) -> Request:
     for name in unsupported_settings(model, prompt):
         body.pop(name, None)
     if model.endpoint.name == "openai":
-        # Left to the account's settings, OpenAI may keep the prompt and charge the priority price.
+        # Otherwise the account's settings apply, and OpenAI may store the prompt and charge the priority price.
         body.setdefault("store", False)
         body.setdefault("service_tier", "default")
     return make_request(model, model.endpoint.api, body)

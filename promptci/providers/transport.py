@@ -1,4 +1,4 @@
-"""Send one request, once."""
+"""Make one attempt at a request. Retries are the caller's job."""
 
 import asyncio
 import math
@@ -17,13 +17,12 @@ from promptci.providers.protocols.base import UnreadableReply
 from promptci.providers.replies import read_reply
 
 # A redirect would send the request, and any secret header, somewhere that nobody configured.
-# The SDK's timeout covers each read, so a reply that trickles in would escape it: `Transport` keeps its own.
+# The SDK's timeout restarts at each read, so a slow reply could last for ever. `Transport` times the whole call.
 _OPTIONS = {"follow_redirects": False, "timeout": None}
 _SAME_BURST = 1.0
 """Requests sent within this many seconds of each other may reach a server's queue in either order."""
 
-Envelope = tuple[Any, list[tuple[bytes, bytes]]]
-"""The URL and the headers that the SDK gave a request."""
+UrlAndHeaders = tuple[Any, list[tuple[bytes, bytes]]]
 
 
 class Transport:
@@ -42,18 +41,18 @@ class Transport:
 
         self._http = httpx2
         self._has_fixed_key = endpoint.client in ("anthropic", "openai") and bool(self._client.api_key)
-        self._envelopes: dict[str, Envelope] = {}
+        self._last_built: dict[str, UrlAndHeaders] = {}
         self._reusable: set[str] = set()
         self._loop = asyncio.get_running_loop()
         self._timers: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
         self._last_answer = (math.inf, 0.0)
-        """When the latest answer was asked for, and when it came."""
+        """For the latest successful call: when it was sent, and when its reply came."""
 
     async def send(self, request: Request) -> Sample:
         """Raises `AttemptFailed`."""
         sent = self._loop.time()
         limit = asyncio.timeout(None)
-        self._watch(limit, sent)
+        self._enforce_deadline(limit, sent)
         try:
             async with limit:
                 response = await self._post(request)
@@ -73,30 +72,33 @@ class Transport:
         await self._client.close()
 
     async def _post(self, request: Request) -> Any:
-        """Building a request is half of the SDK's work for a call. Once it builds the same twice, that is reused."""
+        """Building the URL and headers is half of the SDK's CPU time for a call.
+
+        So once it has built the same ones twice in a row for a path, later calls reuse them and skip the SDK.
+        """
         path, body = PROTOCOLS[request.api].outgoing(request)
         if path in self._reusable:
-            url, headers = self._envelopes[path]
+            url, headers = self._last_built[path]
             built = self._http.Request("POST", url, headers=headers, content=encode_body(body))
             return await self._http_client.send(built, follow_redirects=False)
         # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
         response = await self._client.post(path, body=body, cast_to=self._http.Response, options=_OPTIONS)
         if self._has_fixed_key:
             headers = [header for header in response.request.headers.raw if header[0].lower() != b"content-length"]
-            if self._envelopes.get(path) == (envelope := (response.request.url, headers)):
+            if self._last_built.get(path) == (latest := (response.request.url, headers)):
                 self._reusable.add(path)
-            self._envelopes[path] = envelope
+            self._last_built[path] = latest
         return response
 
-    def _watch(self, limit: asyncio.Timeout, sent: float) -> None:
-        """Ends the call at its deadline, which may have moved by the time that it comes."""
+    def _enforce_deadline(self, limit: asyncio.Timeout, sent: float) -> None:
+        """Times the call out at its deadline, or sets the timer again if the deadline has moved."""
         if (deadline := self._deadline(sent)) > self._loop.time() or limit not in self._timers:
-            self._timers[limit] = self._loop.call_at(deadline, self._watch, limit, sent)
+            self._timers[limit] = self._loop.call_at(deadline, self._enforce_deadline, limit, sent)
         else:
             limit.reschedule(deadline)
 
     def _deadline(self, sent: float) -> float:
-        """A server may queue requests. While it answers those ahead of one, that one's time has not started."""
+        """A server may queue requests, so a call's timeout restarts whenever a call ahead of it is answered."""
         asked, answered = self._last_answer
         return (max(sent, answered) if asked <= sent + _SAME_BURST else sent) + self._timeout
 
@@ -111,7 +113,7 @@ class Transport:
         if isinstance(reply := getattr(error, "response", None), httpx2.Response):
             return status_failure(request, reply.status_code, reply.text, reply.headers)
         causes = list(_causes(error))
-        # The SDKs' own classes do not tell a connection that was never made from one that broke.
+        # A connection that broke may be billed, unlike one never made. The SDKs raise the same error for both.
         if any(isinstance(cause, aiohttp.ClientConnectorError) for cause in causes):
             address = urlsplit(str(self._client.base_url)).netloc.rpartition("@")[2]
             message = f"cannot connect to {name} at {address}; check that it is running, and its address ({causes[-1]})"
@@ -124,7 +126,7 @@ class Transport:
         return self._unusable(causes[-1])
 
     def _unusable(self, error: BaseException) -> AttemptFailed:
-        """Nothing was sent."""
+        """For an error raised before anything was sent, so nothing was billed."""
         said = f"{type(error).__name__}: {error}"
         return stop_provider(f"{self._endpoint.name} cannot be called; check its address and credentials ({said})")
 

@@ -1,4 +1,4 @@
-"""Any protocol's request as text that reads, and diffs, like a prompt."""
+"""Show a program's request, in any protocol, as plain text that is easy to read and to diff."""
 
 import json
 import re
@@ -10,8 +10,8 @@ from promptci.providers.bounds import Body
 from promptci.providers.protocols import ALL_FIELDS
 from promptci.support.digest import digest
 
-_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{400,}")
-_LINE = 100
+_BASE64 = re.compile(r"[A-Za-z0-9+/=_-]{400,}")
+_LONGEST_LINE = 100
 
 
 def transcript(request: Request) -> str:
@@ -41,6 +41,6 @@ def _lines(content: Any) -> Iterator[str]:
 
 def _data(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    if len(text) > _LINE:
+    if len(text) > _LONGEST_LINE:
         text = json.dumps(value, ensure_ascii=False, indent=2)
-    return _ENCODED.sub(lambda found: f"[{len(found[0]):,} characters of data, digest {digest(found[0])[:8]}]", text)
+    return _BASE64.sub(lambda found: f"[{len(found[0]):,} characters of data, digest {digest(found[0])[:8]}]", text)

@@ -24,7 +24,7 @@ class Embeddings(WireProtocol):
         return text_tokens, 0
 
     def read(self, reply: Body) -> Sample:
-        """The vectors stay in the reply, so a request for them sets `keep_reply`."""
+        """A sample has no field for vectors. To get them, set `keep_reply` on the request and read the reply."""
         if not reply["data"]:
             raise UnreadableReply("the reply holds no embedding")
         return Sample(text="", usage=read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens"))

@@ -62,7 +62,7 @@ class Messages(WireProtocol):
             if message.role != "tool":
                 turns.append({"role": message.role, "content": _content(message)})
                 continue
-            # The results of parallel calls have to share one turn.
+            # Anthropic requires the results of parallel tool calls to be in one user turn.
             if prompt.messages[index - 1].role != "tool":
                 turns.append({"role": "user", "content": []})
             turns[-1]["content"].append(
