@@ -12,7 +12,7 @@ from promptci.suites.rendering import Variables
 from promptci.suites.templates import Templates
 
 Prepared = tuple[Assertion, bool]
-"""The assertion, and whether it expects something other than a finished text."""
+"""The assertion, and whether it accepts an answer with no complete text, as a check on tool calls does."""
 
 # An unquoted `007` is not the same as a quoted one: a check may read it as a number.
 _encode = msgspec.json.Encoder(enc_hook=lambda bare: {"bare": str(bare)}).encode
@@ -24,7 +24,7 @@ class Assertions:
         self._setup = setup
         self._shared: dict[bytes, Prepared] = {}
         self.self_contained = True
-        """Whether every check so far is settled by its own text, with no file or code behind it."""
+        """Whether every check so far depends only on its own text, and on no file or code."""
 
     def prepare(self, written: Any, subject: Subject) -> Prepared:
         """Raises `Invalid`."""

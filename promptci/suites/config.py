@@ -102,7 +102,7 @@ def _problem(document: Document, fault: Invalid, at: KeyPath = ()) -> Problem:
 
 
 def _refuse_unread(tree: Tree) -> None:
-    """To pass over such a file would be to drop its budget without a word."""
+    """Refuses a configuration file that would not be read, because its budget would be silently ignored."""
     if _MISNAMED in tree.paths:
         raise UsageError(Problem("this file is not read", f"rename it to {CONFIG_PATH}", Place(_MISNAMED)))
     if tree.commit is None and (tree.root / CONFIG_PATH).exists():

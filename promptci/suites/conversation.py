@@ -4,55 +4,46 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.core.request import Image, Message, ToolCall
+from promptci.suites.description import History, Turn
 from promptci.suites.files import Files
-from promptci.suites.rendering import Render, Variables
-from promptci.suites.schema import ROLES, MessageEntry
+from promptci.suites.rendering import Variables
 from promptci.suites.templates import Templates
+from promptci.suites.turns import read_turn
 from promptci.support.json_reader import read_json
 from promptci.support.problems import Invalid
-from promptci.support.values import typed, under, validate
-
-
-class _Turn(Struct, frozen=True):
-    entry: MessageEntry
-    content: Render
+from promptci.support.values import typed, under
 
 
 class Conversation:
-    def __init__(self, written: Sequence[Any], templates: Templates, files: Files) -> None:
+    def __init__(self, turns: Sequence[Turn | History], templates: Templates, files: Files) -> None:
         """Raises `Invalid`, at the index of the turn."""
         self._templates = templates
         self._files = files
-        self._turns: list[_Turn | str] = []
-        """A string names the variable that holds further turns."""
-        for index, turn in enumerate(written):
-            with under(index):
-                if isinstance(turn, dict) and list(turn) == ["from_var"]:
-                    self._turns.append(str(turn["from_var"]))
-                else:
-                    entry = _entry(turn)
-                    self._turns.append(_Turn(entry, templates.compile(entry.content)))
+        self._turns = turns
+        for index, turn in enumerate(turns):
+            if isinstance(turn, Turn):
+                with under(index):
+                    templates.compile(turn.content)
 
     def render(self, variables: Variables) -> tuple[str | None, tuple[Message, ...]]:
         """The system prompt, if the first turn is one, and the other turns."""
-        entries: list[tuple[MessageEntry, str, Variables | None]] = []
+        entries: list[tuple[Turn, str, Variables | None]] = []
         for turn in self._turns:
-            if isinstance(turn, str):
-                entries += [(entry, entry.content, None) for entry in _history(turn, variables)]
+            if isinstance(turn, History):
+                entries += [(entry, entry.content, None) for entry in _history(turn.variable, variables)]
             else:
-                entries.append((turn.entry, turn.content(variables), variables))
+                entries.append((turn, self._templates.compile(turn.content)(variables), variables))
         system = entries.pop(0)[1] if entries and entries[0][0].role == "system" else None
-        messages = _paired([self._message(*parts) for parts in entries])
+        messages = _link_tool_results([self._message(*parts) for parts in entries])
         if not any(message.role == "user" for message in messages):
             raise Invalid("`messages` has no turn of the user", "add `- user: ...`")
         return system, messages
 
-    def _message(self, entry: MessageEntry, text: str, variables: Variables | None) -> Message:
-        """Without `variables`, the entry is data and nothing in it is rendered."""
+    def _message(self, entry: Turn, text: str, variables: Variables | None) -> Message:
+        """`variables` is None for a turn that came from a variable: nothing in such a turn is rendered."""
         if entry.role == "system":
             raise Invalid("a system turn is not the first of `messages`", "move it to the top")
 
@@ -60,11 +51,11 @@ class Conversation:
             return data if variables is None else self._templates.render_data(data, variables)
 
         calls = [
-            ToolCall(call.name, msgspec.json.encode(typed(rendered(call.arguments))).decode(), call.id or "")
+            ToolCall(call.name, msgspec.json.encode(typed(rendered(call.arguments))).decode(), call.id)
             for call in entry.tool_calls
         ]
         images = read_images(rendered(entry.images), self._files)
-        return Message(entry.role, text, images, tuple(calls), entry.tool_call_id or "")
+        return Message(entry.role, text, images, tuple(calls), entry.tool_call_id)
 
 
 def read_images(paths: Iterable[Any], files: Files) -> tuple[Image, ...]:
@@ -73,19 +64,7 @@ def read_images(paths: Iterable[Any], files: Files) -> tuple[Image, ...]:
     return tuple(files.image(files.beside(str(path))) for path in flat)
 
 
-def _entry(written: Any) -> MessageEntry:
-    if not isinstance(written, dict) or written.keys().isdisjoint(("role", *ROLES)):
-        raise Invalid("this is not a turn", "write `- user: text`, `- assistant: text` or `- from_var: name`")
-    entry = validate(MessageEntry, written)
-    for key, role in (("images", "user"), ("tool_calls", "assistant"), ("tool_call_id", "tool")):
-        if getattr(entry, key) and entry.role != role:
-            raise Invalid(f"only a turn with the role `{role}` can have `{key}`", "move it", (key,))
-    if not (entry.content or entry.images or entry.tool_calls or entry.role == "tool"):
-        raise Invalid("this turn is empty", "give it `content`")
-    return entry
-
-
-def _history(name: str, variables: Variables) -> list[MessageEntry]:
+def _history(name: str, variables: Variables) -> list[Turn]:
     if name not in variables:
         raise Invalid(f"the variable `{name}` is not set", "set it to a list of turns, or to `[]`")
     turns = variables[name]
@@ -95,12 +74,12 @@ def _history(name: str, variables: Variables) -> list[MessageEntry]:
         raise Invalid(f"the variable `{name}` is not a list of turns", 'write `[{"role": "user", "content": "..."}]`')
     try:
         # OpenAI's transcripts have a null `content` beside tool calls.
-        return [_entry({k: v for k, v in t.items() if v is not None} if isinstance(t, dict) else t) for t in turns]
+        return [read_turn({k: v for k, v in t.items() if v is not None} if isinstance(t, dict) else t) for t in turns]
     except Invalid as fault:
         raise Invalid(f"in the variable `{name}`: {fault.message}", fault.hint) from None
 
 
-def _paired(messages: list[Message]) -> tuple[Message, ...]:
+def _link_tool_results(messages: list[Message]) -> tuple[Message, ...]:
     """Give each tool call an id, and each result the id of its call. Every provider refuses one without the other."""
     waiting: list[str] = []
     for index, message in enumerate(messages):

@@ -16,7 +16,8 @@ from promptci.checks.base import Check
 from promptci.checks.contracts.contract import Contract
 from promptci.checks.registry import all_checks
 from promptci.suites.config import ConfigFile
-from promptci.suites.schema import ROLES, MessageEntry, SuiteFile, TestEntry, ToolEntry
+from promptci.suites.schema import SuiteFile, TestEntry, ToolEntry
+from promptci.suites.turns import ROLES, MessageEntry
 
 Schema = dict[str, Any]
 
@@ -26,7 +27,7 @@ _TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
 
 
 class _Plain(GenerateJsonSchema):
-    """Editors show titles, and suggest defaults and nulls. None of those would help here."""
+    """Leaves out titles, defaults and nulls, which editors would show or suggest to no purpose."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -86,7 +87,7 @@ def suite_schema() -> Schema:
         "turn": {"anyOf": [message, *short_turns, _mapping({"from_var": _TEXT}, ["from_var"])]},
         "tool": {"type": "object", "anyOf": [tool, *providers_forms]},
     }
-    # These are read item by item, so that each fault is found, and their models only say "a list".
+    # The models only say "a list" for these, because the reader validates each item alone to find every fault.
     for keys in (suite["properties"], test["properties"]):
         keys["assert"]["items"] = _reference("check")
         keys["messages"]["items"] = _reference("turn")

@@ -1,4 +1,4 @@
-"""The files behind one suite: each is read once, and noted."""
+"""Opens the files that one suite uses, and keeps their digests so that a change to any of them is noticed."""
 
 import base64
 import re
@@ -18,7 +18,7 @@ _IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8
 
 
 class Inputs:
-    """What a suite was made from. If another tree has the same, it would give the same suite."""
+    """The files and globs that a suite was read from. A tree in which they are the same gives the same suite."""
 
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}
@@ -39,7 +39,7 @@ class Files:
         self._tree = tree
         self.suite = suite
         self.inputs = Inputs()
-        self.text: Callable[[str], str] = cache(self.text_once)
+        self.text: Callable[[str], str] = cache(self.read_text)
         self.image: Callable[[str], Image] = cache(self._image)
 
     def beside(self, written: str) -> str:
@@ -47,11 +47,12 @@ class Files:
             raise Invalid("a path is empty", "name a file, relative to the suite")
         return beside(self.suite, written.strip())
 
-    def text_once(self, path: str) -> str:
+    def read_text(self, path: str) -> str:
+        """Like `text`, but the result is not kept in memory: for a large file that is needed once."""
         return decode_text(path, self._read(path))
 
     def template(self, path: str) -> str:
-        """Editors add and drop final line breaks unasked, so they are no part of a prompt."""
+        """The text without its final line breaks, which editors add and drop on their own."""
         return self.text(path).rstrip("\n")
 
     def data(self, path: str) -> Any:

@@ -1,4 +1,4 @@
-"""Sandboxed Jinja, for templates that hold more than plain names."""
+"""The template engine: Jinja, sandboxed and with limits."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +13,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
+from promptci.suites.jinja_lexer import NameLexer, is_name, variable_name
 from promptci.suites.rendering import Render, TooLong, Variables, show
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
@@ -24,6 +25,7 @@ _MOST_BITS = 16_384
 
 class _Context(Context):
     def resolve_or_missing(self, key: str) -> Any:
+        key = variable_name(key)
         # A dataset's columns are read in lower case, and its author may well write `{{ Ticket }}`.
         value = super().resolve_or_missing(key)
         return super().resolve_or_missing(key.lower()) if value is missing else value
@@ -31,14 +33,14 @@ class _Context(Context):
 
 class _Generator(CodeGenerator):
     def visit_For(self, node: nodes.For, frame: Frame) -> None:
-        node.iter = nodes.Call(nodes.EnvironmentAttribute("turns"), [node.iter], [], None, None, lineno=node.lineno)
+        node.iter = nodes.Call(nodes.EnvironmentAttribute("counted"), [node.iter], [], None, None, lineno=node.lineno)
         super().visit_For(node, frame)
 
 
 def _data(value: Any) -> Any:
     """What an expression gives, as plain data. Anything else would print as a Python object."""
     if isinstance(value, str) and not value.isascii():
-        value.encode()  # An escape in a template can spell half of a surrogate pair.
+        value.encode()  # Raises for half of a surrogate pair, which an escape in a template can produce.
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, dict):
@@ -48,6 +50,14 @@ def _data(value: Any) -> Any:
     return [_data(item) for item in value]  # An undefined value raises its own error here.
 
 
+class _Loader(jinja2.BaseLoader):
+    def __init__(self, load: Callable[[str], jinja2.Template]) -> None:
+        self._load = load
+
+    def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
+        return self._load(name)
+
+
 class Jinja(ImmutableSandboxedEnvironment):
     context_class = _Context
     intercepted_binops = frozenset(["*", "**"])
@@ -55,8 +65,8 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     def __init__(self, suite: str, read: Callable[[str], str], on_include: Callable[[str], None]) -> None:
         super().__init__(
-            loader=jinja2.FunctionLoader(read),
-            auto_reload=False,
+            loader=_Loader(lambda path: self._template(read(path), path)),
+            cache_size=0,  # `_template` has its own, because one file can compile in several ways.
             undefined=jinja2.StrictUndefined,
             keep_trailing_newline=True,
             finalize=lambda value: show(_data(value)),
@@ -73,7 +83,50 @@ class Jinja(ImmutableSandboxedEnvironment):
         self._steps = 0
         self._on_include = on_include
         self.compile_text = cache(self._compile_text)
-        self._expression = cache(lambda source: self.compile_expression(source, undefined_to_none=False))
+        self._lexer = NameLexer(self)
+        self._scan = cache(self._lexer.scan)
+        self._compiled: dict[tuple[str, str | None, frozenset[str]], Any] = {}
+        self._variables: Variables = {}
+        self._assigned: set[str] = set()
+        """Names that the template being rendered, or one that includes it, may have set itself."""
+
+    @property
+    def lexer(self) -> NameLexer:
+        return self._lexer
+
+    def text_and_names(self, text: str) -> list[str] | None:
+        """If the template only inserts variables: its texts at the even indexes, and their names at the odd ones."""
+        parts = [""]
+        try:
+            for _, kind, value in self._lexer.plain_tokens(text):
+                if kind == "variable_end":
+                    name = parts[-1] = parts[-1].strip()
+                    if not name.replace("-", "_").isidentifier() or name != name.strip("-"):
+                        return None
+                    parts.append("")
+                elif kind == "variable_begin":
+                    parts.append("")
+                elif kind == "data" or len(parts) % 2 == 0:
+                    parts[-1] += value
+                else:
+                    return None
+        except jinja2.TemplateSyntaxError:
+            return None
+        return parts if len(parts) % 2 else None
+
+    def _template(self, text: str, file: str | None) -> Any:
+        """The template as it reads with the current variables. With no `file`, the text is one expression."""
+        words, assigned = self._scan(text, None if file else "variable")
+        self._assigned |= assigned
+        names = frozenset(word for word in words if is_name(word, self._variables, self._assigned))
+        if (compiled := self._compiled.get((text, file, names))) is None:
+            self._lexer.names = names
+            compiled = self._compiled[text, file, names] = (
+                self.template_class.from_code(self, self.compile(text, file), self.globals)
+                if file
+                else self.compile_expression(text, undefined_to_none=False)
+            )
+        return compiled
 
     def join_path(self, template: str, parent: str) -> str:
         path = beside(parent, template)
@@ -95,8 +148,8 @@ class Jinja(ImmutableSandboxedEnvironment):
         self._step()
         return super().call(context, function, *args, **kwargs)
 
-    def turns(self, items: Iterable[Any]) -> Iterator[Any]:
-        """Every loop goes through here, since one that prints nothing would meet no other limit."""
+    def counted(self, items: Iterable[Any]) -> Iterator[Any]:
+        """Counts the steps of every loop, since one that prints nothing would reach no other limit."""
         for item in items:
             self._step()
             yield item
@@ -107,17 +160,19 @@ class Jinja(ImmutableSandboxedEnvironment):
             raise Invalid(f"a template takes more than {MAX_TEMPLATE_STEPS:,} steps", "shorten its loops")
 
     def evaluate(self, expression: str, variables: Variables) -> Any:
-        with self._explained(variables):
-            return _data(self._expression(expression)(variables))
+        if (name := expression.strip()) in variables and name.replace("-", "_").isidentifier():
+            return variables[name]
+        with self._rendering(variables):
+            return _data(self._template(expression, None)(variables))
 
     def _compile_text(self, text: str, file: str) -> Render:
-        with self._explained({}):
-            template = self.template_class.from_code(self, self.compile(text, file), self.globals)
+        with self._rendering({}):
+            self._template(text, file)  # Bad syntax is reported once, and not for each test.
 
         def render(variables: Variables) -> str:
             pieces, size = [], 0
-            with self._explained(variables):
-                for piece in template.generate(variables):
+            with self._rendering(variables):
+                for piece in self._template(text, file).generate(variables):
                     pieces.append(piece)
                     if (size := size + len(piece)) > MAX_RENDERED_CHARACTERS:
                         raise TooLong
@@ -126,8 +181,9 @@ class Jinja(ImmutableSandboxedEnvironment):
         return render
 
     @contextmanager
-    def _explained(self, variables: Variables) -> Iterator[None]:
-        self._steps = 0
+    def _rendering(self, variables: Variables) -> Iterator[None]:
+        """Starts one rendering, and turns Jinja's errors into messages for the user."""
+        self._steps, self._variables, self._assigned = 0, variables, set()
         try:
             yield
         except UsageError:
@@ -143,7 +199,7 @@ class Jinja(ImmutableSandboxedEnvironment):
             name, undefined, _ = str(error.message).partition(" is undefined")
             if not undefined:
                 raise Invalid(f"the template failed: {error.message}", "check the variable's keys") from None
-            name = name.strip("'")
+            name = variable_name(name.strip("'"))
             nearest = suggest(name, variables)
             hint = nearest if nearest.endswith("?") else "set it under `vars:`, or add a column to the dataset"
             raise Invalid(f"the variable `{name}` is not set", hint) from None

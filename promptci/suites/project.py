@@ -1,4 +1,4 @@
-"""All the suites of one side."""
+"""All the suites of one side of a comparison: the base or the head."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,14 @@ from promptci.core.case import Case
 from promptci.suites.config import Config
 from promptci.suites.suite import Overrides, Suite, read_suite
 from promptci.support.collector import collector_paused
-from promptci.support.problems import Invalid, Place, Problem, UsageError
+from promptci.support.problems import Problem, UsageError
 from promptci.workspace.workspace import Workspace
 
 
 class Project(Struct, frozen=True):
     suites: dict[str, Suite]
     problems: dict[str, tuple[Problem, ...]]
-    """The suites that could not be read. On head they stop the run; on base they only leave it without a base."""
+    """The suites that could not be read. On head that stops the run. On base, it leaves nothing to compare."""
     settings: tuple[Config, Overrides] | None = None
     """What the suites were read with."""
 
@@ -33,11 +33,9 @@ def load_project(
     with collector_paused():
         for path in paths:
             try:
-                twin = known.get(path)
-                same = twin if twin and twin.inputs and twin.inputs.same_in(workspace.tree) else None
+                earlier = known.get(path)
+                same = earlier if earlier and earlier.inputs and earlier.inputs.same_in(workspace.tree) else None
                 project.suites[path] = same or read_suite(path, workspace, config, overrides)
-            except Invalid as fault:
-                project.problems[path] = (Problem(fault.message, fault.hint, Place(path, 1, 1)),)
             except UsageError as error:
                 project.problems[path] = error.problems
     return project

@@ -130,7 +130,7 @@ def _base_url(written: str) -> str:
     if url.username or url.password or url.query:
         hint = "keep the key in the environment, and name it in `key_variable` or in a header"
         raise Invalid("`base_url` may not hold a password or a query", hint, ("base_url",))
-    # The address of the route is often pasted for that of the server.
+    # People often paste the full URL of a request where only the server's base URL belongs.
     return re.sub(r"/(chat/completions|responses|v1/messages)$", "", written.strip().rstrip("/"))
 
 

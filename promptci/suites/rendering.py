@@ -1,4 +1,4 @@
-"""What a compiled template is, and how a value looks in its text."""
+"""What templates.py and jinja.py share, kept apart so that a suite with no template never imports Jinja."""
 
 import json
 from collections.abc import Callable, Mapping

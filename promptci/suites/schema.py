@@ -1,19 +1,11 @@
-"""The keys that a suite may have. The docstrings are shown in editors."""
+"""The keys of promptci's own YAML suites. The docstrings are shown in editors."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
 
+from promptci.suites.turns import Texts
 from promptci.support.values import JsonObject, Section, Strict, Text, typed
-
-ROLES = ("system", "user", "assistant", "tool")
-
-Texts = Annotated[
-    list[Text],
-    BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=list[str] | str
-    ),
-]
 
 
 class ToolEntry(Strict):
@@ -28,7 +20,7 @@ class ToolEntry(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_either_provider(cls, written: Any) -> Any:
+    def _from_any_provider(cls, written: Any) -> Any:
         """An application's own tool file is in Anthropic's form or in one of OpenAI's."""
         if not isinstance(written, dict):
             return written
@@ -39,35 +31,7 @@ class ToolEntry(Strict):
         return {"parameters" if key == "input_schema" else key: value for key, value in written.items()}
 
 
-class ToolCallEntry(Strict):
-    name: Text
-    arguments: JsonObject = {}
-    id: Text | None = None
-
-
-class MessageEntry(Strict):
-    """One turn. `user: text` is short for `role: user` with `content: text`, and so for the other roles."""
-
-    role: Literal["system", "user", "assistant", "tool"]
-    content: Text = ""
-    images: Texts = []
-    """Image files, on a user's turn."""
-    tool_calls: list[ToolCallEntry] = []
-    """On an assistant's turn."""
-    tool_call_id: Text | None = None
-    """On a tool's turn. Without it, the turn answers the earliest open call."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, written: Any) -> Any:
-        if not isinstance(written, dict) or "role" in written or "content" in written:
-            return written
-        role = next((key for key in written if key in ROLES), None)
-        rest = {key: value for key, value in written.items() if key != role}
-        return {"role": role, "content": written[role], **rest} if role else written
-
-
-class Settings(Section):
+class SharedKeys(Section):
     """What a suite sets for all its tests, and a test may override."""
 
     description: Text | None = None
@@ -129,14 +93,14 @@ class Settings(Section):
         return written
 
 
-class TestEntry(Settings):
+class TestEntry(SharedKeys):
     name: Text | None = None
     """Unique in the suite. It pairs the test with its other side."""
     known_failure: Text | None = Field(None, min_length=1)
     """Why this test is allowed to fail for now."""
 
 
-class SuiteFile(Settings):
+class SuiteFile(SharedKeys):
     name: Text | None = None
     """A title for readers. Reports name a suite by its path."""
     tests: InstanceOf[list[Any]] | None = None

@@ -77,11 +77,11 @@ class Table:
                 raise self._error(line, message, _QUOTING if len(cells) > len(names) else "fill it up, or remove it")
             row = dict(zip(names, map(read_cell, cells), strict=False))
             if unnamed:
-                del row[""]  # The index that pandas writes, or a margin. No template can refer to it.
+                del row[""]  # A column with no name, such as pandas' index. No template can refer to it.
             yield line, row
 
     def _check_size(self, width: int) -> None:
-        """Before any row is built, so that the refusal is quick."""
+        """Refuses a file with too many cells before any row is built, so that the refusal is quick."""
         most_rows = MAX_CELLS // width + len(self._header.titles) + 1
         if self._text.count("\n") >= most_rows:
             for line, _ in islice(self._records(self._header.delimiter, strict=False), most_rows, None):
@@ -132,7 +132,7 @@ def _width(cells: list[str]) -> int:
 
 
 def _is_under_titles(header: _Header) -> bool:
-    """With no variable to go by: a row of plain names, under lone cells that do not look like a column's name."""
+    """Whether a row that names no variable is still the header: it has plain names, and only titles are above it."""
     plain = all(column_name(cell).isidentifier() for cell in header.cells if cell.strip())
     lone = all(_width(title) == 1 and (len(title) > 1 or not title[0].isidentifier()) for title in header.titles)
     return plain and lone and _width(header.cells) > 1

@@ -1,6 +1,5 @@
 """A suite's templates. Values are data: they are inserted, never rendered."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,15 +10,6 @@ from promptci.support.problems import Place, Problem, UsageError
 
 if TYPE_CHECKING:
     from promptci.suites.jinja import Jinja
-
-
-_PLACEHOLDER = re.compile(r"\{\{ *([^\W\d](?:[\w-]*\w)?) *\}\}")
-_EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)+)\}\}", re.DOTALL)
-_MENTION = re.compile(r"(?:\{\{-?|\{%-?\s*(?:if|elif|for [\w, ]+? in))\s*([^\W\d]\w*)")
-
-
-def mentioned_variables(text: str) -> set[str]:
-    return set(_MENTION.findall(text))
 
 
 def _has_markup(text: str) -> bool:
@@ -65,12 +55,13 @@ class Templates:
             if len(text) > MAX_RENDERED_CHARACTERS:
                 raise TooLong
             return lambda _: text
-        parts = _PLACEHOLDER.split(text)
-        if any(_has_markup(part) or part.endswith("{") for part in parts[::2]):
+        parts = self._jinja.text_and_names(text)
+        if parts is None:
             render = self._jinja.compile_text(text, file)
             return lambda variables: self._counted(render(variables))
 
-        # Most templates hold only plain names. Filling those in here saves importing and running Jinja.
+        # Compiling takes far longer than rendering, and each test may have its own template. So one in which Jinja
+        # found only names is not compiled, unless a name is missing and Jinja has to say what that means.
         def fill(variables: Variables) -> str:
             pieces = parts.copy()
             try:
@@ -99,8 +90,7 @@ class Templates:
             return {key: self.render_data(item, variables) for key, item in data.items()}
         if not isinstance(data, str) or not _is_template(data):
             return data
-        if (name := _PLACEHOLDER.fullmatch(data)) and name[1] in variables:
-            return variables[name[1]]
-        if expression := _EXPRESSION.fullmatch(data):
-            return self._jinja.evaluate(expression[1].strip("-"), variables)
+        inner = data[2:-2]
+        if data.startswith("{{") and data.endswith("}}") and inner and "{{" not in data[1:] and "}}" not in inner:
+            return self._jinja.evaluate(inner.strip("-"), variables)
         return self.compile(data)(variables)

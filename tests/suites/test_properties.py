@@ -14,10 +14,11 @@ from promptci.suites.config import ConfigFile, load_config
 from promptci.suites.jinja import Jinja
 from promptci.suites.project import load_project
 from promptci.suites.providers import ProviderEntry
-from promptci.suites.schema import ROLES, MessageEntry, SuiteFile, ToolEntry
+from promptci.suites.schema import SuiteFile, ToolEntry
 from promptci.suites.schema import TestEntry as Entry
 from promptci.suites.suite import Overrides
 from promptci.suites.templates import Templates
+from promptci.suites.turns import ROLES, MessageEntry
 from promptci.support.problems import Invalid
 from promptci.support.trees import FolderTree
 from promptci.workspace.workspace import Workspace

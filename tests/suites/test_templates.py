@@ -32,6 +32,47 @@ def test_a_template_that_cannot_give_plain_repeatable_text_is_refused(author, pr
     assert SUITE in author.refusal()
 
 
+NAMES = {"user-name": "ann", "a": 7, "b": 2, "x": "hi", "c": 1, "c-b": "named", "opt-in-01": "y", "true": "label"}
+HYPHENS = {
+    "{{ user-name }}": "ann",
+    "{{ user-name | upper }} {{user-name|upper}} {{ User-Name }}": "ANN ANN ann",
+    "{{ user-name }} {{ x | upper }}": "ann HI",
+    "{% if user-name %}{{- user-name -}} {% endif %}": "ann",
+    "{{ nick-name | default('none') }} {{ nick-name is defined }}": "none false",
+    "{{ opt-in-01 }} {{ opt-in-01 | upper }}": "y Y",
+    "{{ a - b }} {{ a-b }} {{ a-1 }} {{ a-1.5 }} {{ a-b*2 }} {{ a-b|abs }} {{ x|length-1 }}": "5 5 6 5.5 3 5 1",
+    "{{ a-b }}": "5",
+    "{{ c-b }} {{ c-b | upper }} {{ c - b }}": "named NAMED -1",
+    "{% for i in [4] %}{{ i-1 }} {{ loop.index-1 }} {% include 'part.txt' %}{% endfor %}": "3 0 2 ann",
+    "{{ 'user-name' }} {% raw %}{{ user-name }}{% endraw %}": "user-name {{ user-name }}",
+    "{{ true }}": "label",
+    "{{ true }} {{ a == 7 and true }}": "label true",
+    "{{ x }}\r\n{{ x }}": "hi\r\nhi",
+    "{{ x }}\r\n{{ x\r\n| upper }}": "hi\r\nHI",
+}
+
+
+def test_a_name_means_the_same_alone_and_beside_filters_and_blocks(author, repo):
+    repo.write("part.txt", "{{ i-b }} {{ user-name | trim }}")
+    author.write(vars=NAMES, tests=[{"prompt": f"{n}:{prompt}"} for n, prompt in enumerate(HYPHENS)])
+    assert author.prompts() == sorted(f"{n}:{sent}" for n, sent in enumerate(HYPHENS.values()))
+
+
+def test_each_test_decides_whether_a_hyphen_subtracts(author, repo):
+    repo.write("part.txt", "{{ a-b }}")
+    tests = [{"vars": {"a": 3, "b": 1}}, {"vars": {"a-b": "x"}}]
+    author.write(prompt="{{ a-b }} {% include 'part.txt' %}", tests=tests, **{"assert": [{"contains": "{{ a-b }}"}]})
+    assert author.run().code == 0
+    assert author.prompts() == ["2 2", "x x"]
+
+
+def test_a_missing_name_with_a_hyphen_is_named_whole(author):
+    author.write(prompt="{{ user-name | upper }}", tests=[{"vars": {"user_name": "ann"}}])
+    report = author.refusal()
+    assert "the variable `user-name` is not set" in report
+    assert "did you mean `user_name`?" in report
+
+
 def test_a_check_takes_a_variable_whole(author):
     checks = [{"contains_any": "{{ words }}"}, {"max_words": "{{ limit + 1 }}"}, {"contains": "is {{ words[0] }}"}]
     variables = {"q": "it is red", "words": ["red", "blue"]}

@@ -1,4 +1,4 @@
-"""A suite's tests, from `tests` and from its datasets, each with the place where it is written."""
+"""Dataset files, whose rows are tests. A new format is a function here, and an entry in `_FORMATS`."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -7,37 +7,37 @@ from typing import Any
 from msgspec import Struct
 
 from promptci.suites.files import Files
+from promptci.suites.origins import Line, Origin
 from promptci.suites.tables import Table
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_CELLS
-from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageError
+from promptci.support.problems import Invalid, Place, Problem, UsageError
 from promptci.support.values import as_typed
 
 _FILLED_LINE = re.compile(r"^[^\S\n]*\S.*", re.MULTILINE)
+_MENTION = re.compile(r"(?:\{\{-?|\{%-?\s*(?:if|elif|for [\w, ]+? in))\s*([^\W\d]\w*)")
+
+Notice = Callable[[str], None]
 
 
 class Row(Struct, frozen=True, gc=False):
     written: Any
     """In the form of an entry under `tests`."""
-    path: str
-    line: int
-    at: KeyPath | None = None
-    """Where it is in the suite. None for a dataset's row."""
+    origin: Origin
 
 
-def read_dataset(path: str, files: Files, wanted: Collection[str], notice: Callable[[str], None]) -> Iterator[Row]:
-    kind = path.lower().rpartition(".")[2]
-    if kind not in ("csv", "tsv", "jsonl", "ndjson"):
-        hint = "save it as CSV UTF-8" if kind.startswith(("xls", "ods")) else "name it `.csv`, `.tsv` or `.jsonl`"
+def mentioned_variables(text: str) -> set[str]:
+    """A guess at the variables that any templates in `text` use. It only serves to find a table's header."""
+    return set(_MENTION.findall(text))
+
+
+def read_dataset(path: str, files: Files, wanted: Collection[str], notice: Notice) -> Iterator[Row]:
+    """`wanted` holds the variables that the suite mentions."""
+    extension = path.lower().rpartition(".")[2]
+    if extension not in _FORMATS:
+        hint = "save it as CSV UTF-8" if extension.startswith(("xls", "ods")) else "name it `.csv`, `.tsv` or `.jsonl`"
         raise Invalid(f"`{path}` is not CSV, TSV or JSON Lines", hint)
-    text = files.text_once(path)
-    if kind in ("csv", "tsv"):
-        table = Table(path, text, wanted)
-        if table.title_lines:
-            notice(f"The header of {path} is on line {table.title_lines + 1}. What is above it is skipped.")
-        rows: Iterator[Row] = (Row(_as_test(cells), path, line) for line, cells in table.rows())
-    else:
-        rows = _json_lines(path, text)
+    rows = _FORMATS[extension](path, files, wanted, notice)
     if (first := next(rows, None)) is None:
         raise Invalid(f"`{path}` has no rows", "add one for each test")
     yield first
@@ -46,14 +46,22 @@ def read_dataset(path: str, files: Files, wanted: Collection[str], notice: Calla
 
 def _as_test(columns: dict[str, Any]) -> dict[str, Any]:
     test: dict[str, Any] = {"vars": columns}
-    # `name` stays a variable too, for the prompt that greets someone by it.
+    # `name` stays a variable too, because a prompt may use `{{ name }}`.
     for key, value in (("name", columns.get("name")), ("known_failure", columns.pop("known_failure", None))):
         if value is not None and (text := str(as_typed(value)).strip()):
             test[key] = text
     return test
 
 
-def _json_lines(path: str, text: str) -> Iterator[Row]:
+def _table(path: str, files: Files, wanted: Collection[str], notice: Notice) -> Iterator[Row]:
+    table = Table(path, files.read_text(path), wanted)
+    if table.title_lines:
+        notice(f"The header of {path} is on line {table.title_lines + 1}. What is above it is skipped.")
+    return (Row(_as_test(cells), Line(path, line)) for line, cells in table.rows())
+
+
+def _json_lines(path: str, files: Files, wanted: Collection[str], notice: Notice) -> Iterator[Row]:
+    text = files.read_text(path)
     line, position, values = 1, 0, 0
     for found in _FILLED_LINE.finditer(text):
         line, position = line + text.count("\n", position, found.start()), found.start()
@@ -69,4 +77,7 @@ def _json_lines(path: str, text: str) -> Iterator[Row]:
             hint = fault.hint if whole else 'write one whole object on each line: {"name": "a", "question": "..."}'
             raise UsageError(Problem(fault.message, hint, Place(path, line, 1, found[0]))) from None
         is_test = "assert" in row or isinstance(row.get("vars"), dict)
-        yield Row(row if is_test else _as_test(row), path, line)
+        yield Row(row if is_test else _as_test(row), Line(path, line))
+
+
+_FORMATS = {"csv": _table, "tsv": _table, "jsonl": _json_lines, "ndjson": _json_lines}

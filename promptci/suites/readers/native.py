@@ -1,0 +1,290 @@
+"""promptci's own YAML suites. `schema.py` lists their keys."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from pydantic import ValidationError
+
+from promptci.core.request import Tool
+from promptci.suites.config import CONFIG_PATH
+from promptci.suites.datasets import Row, mentioned_variables, read_dataset
+from promptci.suites.description import (
+    Command,
+    Description,
+    Messages,
+    Prompt,
+    PromptFunction,
+    Settings,
+    TargetKind,
+    Test,
+    Written,
+)
+from promptci.suites.files import Files
+from promptci.suites.names import default_names
+from promptci.suites.origins import Key, Line, Origin
+from promptci.suites.problem_log import ProblemLog
+from promptci.suites.schema import SharedKeys, SuiteFile, TestEntry, ToolEntry
+from promptci.suites.turns import read_turns
+from promptci.support.limits import MAX_CASES
+from promptci.support.problems import Invalid, UsageError
+from promptci.support.tree import Tree
+from promptci.support.values import explain, typed, under, validate
+from promptci.support.yaml_reader import Document
+
+_ALWAYS_A_SUITE = (".promptci.yaml", ".promptci.yml")
+_TARGET_KEYS = ("prompt", "prompt_file", "messages", "prompt_function", "command")
+# Suites are found by pattern, so that one that does not parse is still found, and other YAML is never parsed.
+_TARGET_KEY = re.compile(rf"\n[\"']?({'|'.join(_TARGET_KEYS)})[\"']?[ \t]*:".encode())
+_TESTS_KEY = re.compile(rb"\n[\"']?tests(_file)?[\"']?[ \t]*:")
+_NUL_AND_ORDER_MARKS = b"\0\xef\xbb\xbf\xff\xfe"
+
+_NOT_SETTINGS = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))
+_DECIDED_BY_A_PROGRAM = (
+    *("system", "system_file", "images", "tools", "tool_choice", "output_schema"),
+    *("models", "temperature", "params"),
+)
+_MEANS_NO = frozenset(("", "false", "no", "n", "off", "0", "none", "null", "n/a", "-"))
+
+
+def owns(tree: Tree, path: str) -> bool:
+    if not path.endswith((".yaml", ".yml")) or path == CONFIG_PATH:
+        return False
+    if path.endswith(_ALWAYS_A_SUITE):
+        return True
+    try:
+        content = tree.read(path)
+    except Invalid:
+        return False
+    # A suite saved as UTF-16 has to be found, so that it is refused and not silently skipped.
+    content = b"\n" + content.translate(None, _NUL_AND_ORDER_MARKS).replace(b"\r", b"\n")
+    return bool(_TESTS_KEY.search(content) and _TARGET_KEY.search(content))
+
+
+def read(path: str, files: Files, log: ProblemLog) -> Description:
+    origin = Key(Document(path, files.read_text(path)))
+    suite = _validate(origin, log)
+    settings = _settings(suite, origin, None, files, log)
+    rows = deque(islice(_rows(suite, origin, settings, files, log), MAX_CASES + 1))
+    return Description(
+        origin=origin,
+        settings=settings,
+        vars=suite.vars or {},
+        var_files=_var_files(suite, origin),
+        checks=_items(suite.checks, origin, "assert"),
+        tests=_tests(rows, settings.target, files, log),
+        test_count=len(rows),
+        contracts=_items(suite.contracts, origin, "contracts"),
+    )
+
+
+def _validate(origin: Key, log: ProblemLog) -> SuiteFile:
+    data = origin.document.data or {}
+    if not isinstance(data, dict):
+        raise Invalid("this is not a suite", "a suite is a YAML mapping with keys such as `prompt:` and `tests:`")
+    try:
+        return SuiteFile.model_validate(data)
+    except ValidationError as error:
+        for fault in explain(error, SuiteFile):
+            log.report(fault, origin)
+    # The tests cannot be built, but their own keys can still be checked.
+    tests: Any = data.get("tests")
+    for index, written in enumerate(tests if isinstance(tests, list) else ()):
+        _validate_test(written, origin.under("tests", index), log)
+    raise log.error()
+
+
+def _validate_test(written: Any, origin: Origin, log: ProblemLog) -> TestEntry | None:
+    try:
+        return TestEntry.model_validate(written)
+    except ValidationError as error:
+        for fault in explain(error, TestEntry):
+            log.report(fault, origin)
+    return None
+
+
+def _rows(suite: SuiteFile, origin: Key, settings: Settings, files: Files, log: ProblemLog) -> Iterator[Row]:
+    for index, written in enumerate(suite.tests or ()):
+        yield Row(written, origin.under("tests", index))
+    if not suite.tests_file:
+        return
+    templates = [settings.system, settings.target.template if isinstance(settings.target, Prompt) else None]
+    wanted = mentioned_variables("\n".join([origin.document.text, *(each.value for each in templates if each)]))
+    seen = set()
+    for index, pattern in enumerate(suite.tests_file):
+        try:
+            for path in files.matching(files.beside(pattern)):
+                if path not in seen:
+                    seen.add(path)
+                    yield from read_dataset(path, files, wanted, log.notice)
+        except Invalid as fault:
+            log.report(fault, origin.under("tests_file", index))
+        except UsageError as error:
+            log.add(error.problems[0])
+
+
+def _tests(rows: deque[Row], inherited: TargetKind | None, files: Files, log: ProblemLog) -> Iterator[Test]:
+    """Frees each row once its cases are built, because a parsed test takes more memory than they do."""
+    for default_name in default_names([row.written for row in rows]):
+        row = rows.popleft()
+        origin = row.origin
+        if (test := _validate_test(row.written, origin, log)) is None:
+            continue
+        if test.vars and "assert" in test.vars:
+            in_dataset = isinstance(origin, Line)
+            hint = "rename the column, and put the checks in the suite" if in_dataset else "line it up with `vars:`"
+            log.report(Invalid("`assert` is under `vars`", hint), origin.under("vars", "assert"))
+            continue
+        has_settings = not _NOT_SETTINGS.issuperset(test.model_fields_set)
+        # A spreadsheet's column of yes and no must not mark every row as a known failure.
+        reason = test.known_failure
+        yield Test(
+            name=default_name or str(test.name).strip(),
+            origin=origin,
+            settings=_settings(test, origin, inherited, files, log) if has_settings else None,
+            vars=test.vars,
+            var_files=_var_files(test, origin) if test.var_files else None,
+            checks=_items(test.checks, origin, "assert") if test.checks else (),
+            known_failure=reason if reason and reason.strip().lower() not in _MEANS_NO else None,
+        )
+        if type(origin) is Key:
+            origin.document.data["tests"][origin.keys[1]] = None
+
+
+def _items(values: Sequence[Any] | None, origin: Origin, key: str) -> list[Written[Any]]:
+    return [Written(value, origin.under(key, index)) for index, value in enumerate(values or ())]
+
+
+def _var_files(keys: SharedKeys, origin: Origin) -> dict[str, Written[str]]:
+    return {name: Written(path, origin.under("var_files", name)) for name, path in (keys.var_files or {}).items()}
+
+
+def _settings(
+    keys: SharedKeys, origin: Origin, inherited: TargetKind | None, files: Files, log: ProblemLog
+) -> Settings:
+    given = {key for key in keys.model_fields_set if getattr(keys, key) is not None}
+    values: dict[str, Any] = {key: Written(getattr(keys, key), origin.under(key)) for key in given & _AS_WRITTEN}
+    for name, needs, read_setting in _CONVERTED:
+        try:
+            if not given.isdisjoint(needs):
+                values[name] = read_setting(keys, origin, files)
+        except Invalid as fault:
+            log.report(fault, origin)
+            values["incomplete"] = True
+    try:
+        if values.get("target") or given.isdisjoint(_TARGET_KEYS):
+            values["target"] = _with_command_rules(keys, origin, values.get("target"), inherited)
+    except Invalid as fault:
+        log.report(fault, origin)
+        values |= {"target": None, "incomplete": True}
+    return Settings(images=keys.images, samples=keys.samples, allow_truncated=keys.allow_truncated, **values)
+
+
+def _one_of(keys: SharedKeys, *names: str) -> str:
+    """Which of these keys is set, when at least one is."""
+    first, *others = [name for name in names if getattr(keys, name) is not None]
+    if others:
+        raise Invalid(f"both `{first}` and `{others[0]}` are set", "keep one", (others[0],))
+    return first
+
+
+def _target(keys: SharedKeys, origin: Origin, files: Files) -> TargetKind:
+    key = _one_of(keys, *_TARGET_KEYS)
+    value = getattr(keys, key)
+    match key:
+        case "messages":
+            with under(key):
+                return Messages(Written(read_turns(value), origin.under(key), text="\n".join(_diff_lines(value))))
+        case "prompt_function":
+            return PromptFunction(Written(value, origin.under(key)))
+        case "command":
+            return Command(tuple(value), None, origin)
+        case _:
+            return Prompt(_template(keys, key, origin, files))
+
+
+def _with_command_rules(
+    keys: SharedKeys, origin: Origin, own: TargetKind | None, inherited: TargetKind | None
+) -> TargetKind | None:
+    """A test may set `command` or `watch` and inherit the other. Keys that a program would ignore are refused."""
+    command = own or inherited
+    if not isinstance(command, Command):
+        if keys.watch is not None:
+            raise Invalid("`watch` is set, and there is no `command`", "remove it", ("watch",))
+        return own
+    if key := next((key for key in _DECIDED_BY_A_PROGRAM if getattr(keys, key) is not None), None):
+        raise Invalid(f"`{key}` has no effect on a `command`", "remove it: the program decides that", (key,))
+    if keys.watch is not None:
+        return Command(command.arguments, tuple(keys.watch), origin)
+    return Command(command.arguments, inherited.watch, origin) if own and isinstance(inherited, Command) else own
+
+
+def _system(keys: SharedKeys, origin: Origin, files: Files) -> Written[str]:
+    return _template(keys, _one_of(keys, "system", "system_file"), origin, files)
+
+
+def _template(keys: SharedKeys, key: str, origin: Origin, files: Files) -> Written[str]:
+    if not key.endswith("_file"):
+        return Written(str(getattr(keys, key)), origin.under(key))
+    with under(key):
+        file = files.beside(getattr(keys, key))
+        return Written(files.template(file), origin.under(key), file)
+
+
+def _data(value: Any, origin: Origin, files: Files) -> Written[Any]:
+    """A value that is written in place, or the content of the file that it names."""
+    file = files.beside(value) if isinstance(value, str) else None
+    data = typed(files.data(file) if file else value)
+    return Written(data, origin, file, json.dumps(data, indent=2, ensure_ascii=False))
+
+
+def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool, ...]]:
+    tools: dict[str, Tool] = {}
+    with under("tools"):
+        data = _data(keys.tools, origin.under("tools"), files)
+        if not isinstance(data.value, list):
+            raise Invalid("`tools` is not a list", "start each tool with `- name: ...`")
+        for index, item in enumerate(data.value):
+            with under(index):
+                entry = validate(ToolEntry, item)
+                if entry.name in tools:
+                    raise Invalid(f"two tools are named `{entry.name}`", "give each its own name")
+            tools[entry.name] = Tool(entry.name, entry.description, entry.parameters, entry.strict)
+    return Written(tuple(tools.values()), data.origin, data.file, data.text)
+
+
+def _output_schema(keys: SharedKeys, origin: Origin, files: Files) -> Written[dict[str, Any]]:
+    with under("output_schema"):
+        schema = _data(keys.output_schema, origin.under("output_schema"), files)
+        if not isinstance(schema.value, dict) or schema.value.keys().isdisjoint(
+            ("type", "anyOf", "$ref", "properties")
+        ):
+            raise Invalid("`output_schema` is not a JSON Schema", "start it with `type: object`")
+    return schema
+
+
+def _models(keys: SharedKeys, origin: Origin, files: Files) -> Written[Sequence[str]]:
+    key = _one_of(keys, "model", "models")
+    return Written(keys.models or [] if keys.model is None else [keys.model], origin.under(key))
+
+
+def _diff_lines(messages: list[dict[str, Any]]) -> Iterator[str]:
+    """The turns as text that reads well in a diff."""
+    for turn in messages:
+        for key, value in turn.items():
+            yield f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+
+
+_AS_WRITTEN = frozenset(("tool_choice", "max_tokens", "temperature", "params", "judge", "min_pass"))
+"""Keys whose value is the field of `Settings` with the same name."""
+_CONVERTED: list[tuple[str, tuple[str, ...], Callable[[SharedKeys, Origin, Files], Any]]] = [
+    ("system", ("system", "system_file"), _system),
+    ("target", _TARGET_KEYS, _target),
+    ("tools", ("tools",), _tools),
+    ("output_schema", ("output_schema",), _output_schema),
+    ("models", ("model", "models"), _models),
+]
+"""The other fields: each with the keys that set it, and the function that reads them."""
