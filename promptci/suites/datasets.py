@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from promptci.suites.files import Files
-from promptci.suites.origins import Line, Origin
+from promptci.suites.origins import Key
 from promptci.suites.tables import Table
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_CELLS
@@ -23,7 +23,10 @@ Notice = Callable[[str], None]
 class Row(Struct, frozen=True, gc=False):
     written: Any
     """In the form of an entry under `tests`."""
-    origin: Origin
+    path: str
+    line: int = 0
+    key: Key | None = None
+    """Set, in place of `line`, for a test that is written in the suite itself."""
 
 
 def mentioned_variables(text: str) -> set[str]:
@@ -57,7 +60,7 @@ def _table(path: str, files: Files, wanted: Collection[str], notice: Notice) -> 
     table = Table(path, files.read_text(path), wanted)
     if table.title_lines:
         notice(f"The header of {path} is on line {table.title_lines + 1}. What is above it is skipped.")
-    return (Row(_as_test(cells), Line(path, line)) for line, cells in table.rows())
+    return (Row(_as_test(cells), path, line) for line, cells in table.rows())
 
 
 def _json_lines(path: str, files: Files, wanted: Collection[str], notice: Notice) -> Iterator[Row]:
@@ -77,7 +80,7 @@ def _json_lines(path: str, files: Files, wanted: Collection[str], notice: Notice
             hint = fault.hint if whole else 'write one whole object on each line: {"name": "a", "question": "..."}'
             raise UsageError(Problem(fault.message, hint, Place(path, line, 1, found[0]))) from None
         is_test = "assert" in row or isinstance(row.get("vars"), dict)
-        yield Row(row if is_test else _as_test(row), Line(path, line))
+        yield Row(row if is_test else _as_test(row), path, line)
 
 
 _FORMATS = {"csv": _table, "tsv": _table, "jsonl": _json_lines, "ndjson": _json_lines}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -85,6 +85,7 @@ class Jinja(ImmutableSandboxedEnvironment):
         self.compile_text = cache(self._compile_text)
         self._lexer = NameLexer(self)
         self._scan = cache(self._lexer.scan)
+        self._name_in = cache(self._parse_name)
         self._compiled: dict[tuple[str, str | None, frozenset[str]], Any] = {}
         self._variables: Variables = {}
         self._assigned: set[str] = set()
@@ -96,23 +97,27 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     def text_and_names(self, text: str) -> list[str] | None:
         """If the template only inserts variables: its texts at the even indexes, and their names at the odd ones."""
-        parts = [""]
-        try:
-            for _, kind, value in self._lexer.plain_tokens(text):
-                if kind == "variable_end":
-                    name = parts[-1] = parts[-1].strip()
-                    if not name.replace("-", "_").isidentifier() or name != name.strip("-"):
-                        return None
-                    parts.append("")
-                elif kind == "variable_begin":
-                    parts.append("")
-                elif kind == "data" or len(parts) % 2 == 0:
-                    parts[-1] += value
-                else:
-                    return None
-        except jinja2.TemplateSyntaxError:
+        if "{%" in text:
             return None
-        return parts if len(parts) % 2 else None
+        # Tests' own templates mostly differ only in the text between the tags, so each tag is parsed alone, and once.
+        first, *rest = text.split("{{")
+        parts = [first]
+        for piece in rest:
+            tag, closed, after = piece.partition("}}")
+            if not closed or (name := self._name_in(tag)) is None:
+                return None
+            parts += name, after
+        return parts
+
+    def _parse_name(self, tag: str) -> str | None:
+        """The variable that `{{ tag }}` inserts, if it does nothing else, not even trim the spaces around it."""
+        source = " {{" + tag + "}} "
+        self._lexer.names, _ = self._scan(source, None)
+        with suppress(jinja2.TemplateSyntaxError, RecursionError, ValueError):  # Compiling reports these.
+            match self.parse(source).body:
+                case [nodes.Output(nodes=[nodes.TemplateData(), nodes.Name(name=name), nodes.TemplateData()])]:
+                    return variable_name(name)
+        return None
 
     def _template(self, text: str, file: str | None) -> Any:
         """The template as it reads with the current variables. With no `file`, the text is one expression."""
@@ -160,7 +165,7 @@ class Jinja(ImmutableSandboxedEnvironment):
             raise Invalid(f"a template takes more than {MAX_TEMPLATE_STEPS:,} steps", "shorten its loops")
 
     def evaluate(self, expression: str, variables: Variables) -> Any:
-        if (name := expression.strip()) in variables and name.replace("-", "_").isidentifier():
+        if (name := self._name_in(expression)) and name in variables:
             return variables[name]
         with self._rendering(variables):
             return _data(self._template(expression, None)(variables))

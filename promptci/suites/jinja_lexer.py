@@ -44,26 +44,27 @@ class NameLexer(Lexer):
     def tokeniter(
         self, source: str, name: str | None, filename: str | None = None, state: str | None = None
     ) -> Iterator[Token]:
-        for word, tokens in _ambiguous_words(self.plain_tokens(source, name, state), state):
+        for word, tokens in _ambiguous_words(self._tokens(source, name, state), state):
             if word in self.names:
                 yield tokens[0][0], "name", word.replace("-", _HYPHEN) + _HYPHEN
             else:
                 yield from tokens
 
-    def plain_tokens(self, source: str, name: str | None = None, state: str | None = None) -> Iterator[Token]:
+    def _tokens(self, source: str, name: str | None, state: str | None) -> Iterator[Token]:
         tokens = super().tokeniter(source.replace("\r", _CARRIAGE_RETURN), name, None, state)
         if "\r" not in source:
             return tokens
         return ((line, kind, text.replace(_CARRIAGE_RETURN, "\r")) for line, kind, text in tokens)
 
     def _normalize_newlines(self, value: str) -> str:
+        """Jinja's second pass over line endings, which would also drop carriage returns."""
         return value
 
     def scan(self, source: str, state: str | None) -> tuple[frozenset[str], frozenset[str]]:
         """The ambiguous words, and every other name inside `{% %}`, which is where a template sets its own."""
         words, in_blocks, in_block = set(), set(), False
         with suppress(TemplateSyntaxError):  # Compiling reports it.
-            for word, tokens in _ambiguous_words(self.plain_tokens(source, None, state), state):
+            for word, tokens in _ambiguous_words(self._tokens(source, None, state), state):
                 if word:
                     words.add(word)
                     continue

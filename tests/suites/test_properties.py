@@ -75,12 +75,15 @@ def test_any_text_in_a_var_or_a_cell_reaches_the_model_unchanged(author, prompt,
     assert {call.prompt for call in author.provider.calls} == {f"<{text}>" for text in expected}
 
 
+TAGS = ["{{ q }}", "{{n}}", "{{ gone }}", "{{ true }}", "{{ a-b }}", "{{ q-r }}", "{{- q }}", "{{ q -}}", "{{ '}}' }}"]
+
+
 @settings(max_examples=200)
-@given(st.lists(st.sampled_from(["{{ q }}", "{{n}}", "{{ gone }}", "{{ true }}", "{", "}", "%", "#", "a", "\n"])), TEXT)
+@given(st.lists(st.sampled_from([*TAGS, "{", "}", "%", "#", "a", " ", "\n", "\r"])), TEXT)
 def test_the_short_cut_for_plain_names_agrees_with_jinja(pieces, value):
     def outcome(compile_text):
         try:
-            return compile_text("".join(pieces), SUITE)({"q": value, "n": [1.5, None]})
+            return compile_text("".join(pieces), SUITE)({"q": value, "n": [1.5, None], "a-b": "x"})
         except Invalid as fault:
             return fault.message
 

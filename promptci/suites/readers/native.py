@@ -108,7 +108,7 @@ def _validate_test(written: Any, origin: Origin, log: ProblemLog) -> TestEntry |
 
 def _rows(suite: SuiteFile, origin: Key, settings: Settings, files: Files, log: ProblemLog) -> Iterator[Row]:
     for index, written in enumerate(suite.tests or ()):
-        yield Row(written, origin.under("tests", index))
+        yield Row(written, origin.path, key=origin.under("tests", index))
     if not suite.tests_file:
         return
     templates = [settings.system, settings.target.template if isinstance(settings.target, Prompt) else None]
@@ -130,12 +130,11 @@ def _tests(rows: deque[Row], inherited: TargetKind | None, files: Files, log: Pr
     """Frees each row once its cases are built, because a parsed test takes more memory than they do."""
     for default_name in default_names([row.written for row in rows]):
         row = rows.popleft()
-        origin = row.origin
+        origin = row.key or Line(row.path, row.line)
         if (test := _validate_test(row.written, origin, log)) is None:
             continue
         if test.vars and "assert" in test.vars:
-            in_dataset = isinstance(origin, Line)
-            hint = "rename the column, and put the checks in the suite" if in_dataset else "line it up with `vars:`"
+            hint = "line it up with `vars:`" if row.key else "rename the column, and put the checks in the suite"
             log.report(Invalid("`assert` is under `vars`", hint), origin.under("vars", "assert"))
             continue
         has_settings = not _NOT_SETTINGS.issuperset(test.model_fields_set)
@@ -150,8 +149,8 @@ def _tests(rows: deque[Row], inherited: TargetKind | None, files: Files, log: Pr
             checks=_items(test.checks, origin, "assert") if test.checks else (),
             known_failure=reason if reason and reason.strip().lower() not in _MEANS_NO else None,
         )
-        if type(origin) is Key:
-            origin.document.data["tests"][origin.keys[1]] = None
+        if row.key:
+            row.key.document.data["tests"][row.key.keys[1]] = None
 
 
 def _items(values: Sequence[Any] | None, origin: Origin, key: str) -> list[Written[Any]]:
