@@ -20,40 +20,43 @@ from benchmarks.verdicts import (
     one_case_drops,
 )
 from promptci.drift.trials import Ask, Recording, ThenAndNow, Watching, baseline_depth, shuffled
-from promptci.evaluation.sampling import Look, broad_drop, sample_until_decided
+from promptci.evaluation.sampling import broad_drop, sample_until_decided
 from promptci.evaluation.statistics import proof_needed
+from promptci.evaluation.trial import GradedSample, TrialSetup
 
 WEEKS = 4
 """Checks against each baseline. They share its luck, as a repository's do."""
 
 
 def coin(rate: float, rng: random.Random) -> Ask:
-    async def ask(index: int) -> Look:
+    async def ask(index: int) -> GradedSample:
         return PASSED if rng.random() < rate else FAILED
 
     return ask
 
 
-async def record(rates: Rates, rng: random.Random) -> list[list[Look]]:
+async def record(rates: Rates, rng: random.Random) -> list[list[GradedSample]]:
     depth = baseline_depth(len(rates))
     trials = [
-        Recording(sides=ThenAndNow((), coin(rate, rng)), head_checks=[CHECK], base_checks=None, depth=depth)
+        Recording(
+            TrialSetup(sampler=ThenAndNow((), coin(rate, rng)), head_checks=[CHECK], base_checks=None), depth=depth
+        )
         for rate in rates
     ]
     await sample_until_decided(trials, proof_needed(len(trials)))
     return [trial.head for trial in trials]
 
 
-async def check(baseline: list[list[Look]], rates: Rates, rng: random.Random) -> tuple[bool, float]:
+async def check(baseline: list[list[GradedSample]], rates: Rates, rng: random.Random) -> tuple[bool, float]:
     """Whether the check raises an alarm, and its calls for each case."""
     trials = [
         Watching(
-            sides=ThenAndNow(shuffled(looks, rng), coin(rate, rng)),
-            head_checks=[CHECK],
-            base_checks=[CHECK],
-            depth=len(looks),
+            TrialSetup(
+                sampler=ThenAndNow(shuffled(samples, rng), coin(rate, rng)), head_checks=[CHECK], base_checks=[CHECK]
+            ),
+            depth=len(samples),
         )
-        for looks, rate in zip(baseline, rates, strict=True)
+        for samples, rate in zip(baseline, rates, strict=True)
     ]
     await sample_until_decided(trials, proof_needed(len(trials)))
     alarm = any(trial.regressed for trial in trials) or broad_drop(trials) is not None

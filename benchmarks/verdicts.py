@@ -10,11 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from promptci.evaluation.sampling import Look, Trial, broad_drop, sample_until_decided
+from promptci.evaluation.sampling import broad_drop, sample_until_decided
 from promptci.evaluation.statistics import proof_needed
+from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 
 CHECK = "check"
-PASSED, FAILED = Look(frozenset()), Look(frozenset([CHECK]))
+PASSED, FAILED = GradedSample(frozenset()), GradedSample(frozenset([CHECK]))
 
 Rates = list[float]
 Edit = Callable[[Rates], Rates]
@@ -56,7 +57,7 @@ class Coins:
     head: float
     rng: random.Random
 
-    async def look(self, index: int, with_base: bool) -> tuple[Look, Look]:
+    async def sample(self, index: int, with_base: bool) -> tuple[GradedSample, GradedSample]:
         draw = self.rng.random
         return (PASSED if draw() < self.base else FAILED), (PASSED if draw() < self.head else FAILED)
 
@@ -64,7 +65,7 @@ class Coins:
 async def promptci_rule(base: Rates, head: Rates, rng: random.Random) -> tuple[bool, float]:
     """Whether the pull request is red, and its calls as a multiple of one sample a side."""
     trials = [
-        Trial(sides=Coins(before, after, rng), head_checks=[CHECK], base_checks=[CHECK])
+        Trial(TrialSetup(sampler=Coins(before, after, rng), head_checks=[CHECK], base_checks=[CHECK]))
         for before, after in zip(base, head, strict=True)
     ]
     await sample_until_decided(trials, proof_needed(len(trials)))

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from promptci.action.inputs import read_inputs
+from promptci.app.records import read_record
 from promptci.checks.judging.reply import read_ruling
-from promptci.core.record import read_record
 from promptci.github.context import read_context
 from promptci.reports.html import html_report
 from promptci.reports.junit import junit_report

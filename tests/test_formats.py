@@ -66,7 +66,7 @@ def digests_in(folder):
     found = {}
     for case in project.cases:
         found[f"{case.name} on {case.model_id}"] = {
-            "request": case.target.request.digest,
+            "request": case.target.digest,
             "fingerprint": fingerprint(case),
             "rated prompt": prompt_version(case.model, case.target),
             **{check.label: [check.identity, check.digest] for check in case.assertions},

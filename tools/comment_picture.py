@@ -11,7 +11,7 @@ import cmarkgfm
 from cmarkgfm.cmark import Options
 from playwright.sync_api import sync_playwright
 
-from promptci.core.record import read_record
+from promptci.app.records import read_record
 from promptci.reports.blocks import Links
 from promptci.reports.markdown import markdown_report
 

@@ -1,5 +1,6 @@
 """The action's drift mode: find the baseline, run the check, and keep the one issue."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,13 +8,16 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from promptci.app.drift import Outcome, baseline_path, check_drift, plan_drift, try_candidate
-from promptci.app.job import Job
-from promptci.core.record import Objection, Record
+from promptci.action.step import Step
+from promptci.app.drift import DriftOutcome, baseline_path, check_drift, plan_drift, try_candidate
+from promptci.app.records import finish
+from promptci.app.repository import Repo, open_repo
+from promptci.core.record import Objection, Record, Results
 from promptci.drift.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
 from promptci.drift.check import alarm_id, match_entries
+from promptci.evaluation.engine import preview
 from promptci.evaluation.plan import Plan
-from promptci.github.client import GitHub, GitHubError
+from promptci.github.client import GitHubError
 from promptci.github.context import Context
 from promptci.github.drift_issue import DriftIssue
 from promptci.github.drift_news import LOST, news_in
@@ -26,31 +30,28 @@ _PERMISSIONS = "give the job `permissions: {contents: write, issues: write}`"
 _RECORD_LOCALLY = "run `promptci drift --update-baseline` and commit the file"
 
 
-def drift_in_action(
-    job: Job,
-    context: Context,
-    client: GitHub,
-    *,
-    accept: bool,
-    candidate: str | None,
-    keep_issue: bool,
-    key: str,
-    token: str,
-) -> Record:
+def run_drift_job(step: Step) -> int:
+    accept, candidate = step.inputs.accept_drift, step.inputs.candidate
     if candidate and accept:
         raise Invalid("`candidate` and `accept-drift` are both set", "a candidate uses no baseline: leave one out")
-    if candidate:
-        return try_candidate(job, candidate)
-    plan = plan_drift(job, baseline_path(job))
-    committed = _committed_entries(job)
+    # A case that was failing in the baseline has not drifted, whatever `fail-on` says.
+    with open_repo(dataclasses.replace(step.options, any_failure_blocks=False), step.environ) as repo:
+        return step.report(try_candidate(repo, candidate) if candidate else _check(step, repo))
+
+
+def _check(step: Step, repo: Repo) -> Record:
+    context, inputs = step.context, step.inputs
+    accept, keep_issue, name = inputs.accept_drift, inputs.comment, _name(inputs.comment_key)
+    plan = plan_drift(repo, baseline_path(repo))
+    committed = _committed_entries(repo)
     if accept and committed is not None:
         raise Invalid("the baseline is a committed file, which the action cannot accept drift into", _RECORD_LOCALLY)
     # Another branch's cases would displace the default branch's, and its results would close the issue.
     official = context.event_name == "schedule" or context.ref_name == context.default_branch
     if accept and not official:
         raise Invalid("drift is accepted on the default branch only", "run the workflow from that branch")
-    store = BaselineStore(Path(job.enter_context(TemporaryDirectory())), context, token, _name(key))
-    issue = DriftIssue(client, _name(key))
+    store = BaselineStore(Path(repo.cleanup.enter_context(TemporaryDirectory())), context, inputs.github_token, name)
+    issue = DriftIssue(step.client, name)
     try:
         if keep_issue:
             issue.load()
@@ -62,11 +63,11 @@ def drift_in_action(
     entries = [*(() if stored is None else decode_baseline(stored, store.ref).cases), *(committed or ())]
     lost = stored is None and committed is None and labelled and not accept
     if lost:
-        outcome = _lost(job, plan, store.ref)
+        outcome = _lost(repo, plan, store.ref)
     elif official:
-        outcome = _check_and_store(job, plan, entries, store, issue, accept, context)
+        outcome = _check_and_store(repo, plan, entries, store, issue, accept, context)
     else:
-        outcome = check_drift(job, plan, entries, recording=False, anew=False, alarms=issue.alarms)
+        outcome = check_drift(repo, plan, entries, recording=False, anew=False, alarms=issue.alarms)
     if not official:
         return outcome.record
 
@@ -76,27 +77,29 @@ def drift_in_action(
             issue.add_label()
     except GitHubError as error:
         notice = f"The label could not be made, so a lost baseline would pass for a first run ({error})."
-        record = _object(job, record, f"{notice} Please {_PERMISSIONS}.") if keep_issue else _note(record, notice)
+        record = (
+            _object(repo, plan, record, f"{notice} Please {_PERMISSIONS}.") if keep_issue else _note(record, notice)
+        )
     try:
         if keep_issue:
             _keep_issue(issue, outcome, context, store.ref if committed is None else None, lost=lost, accept=accept)
     except GitHubError as error:
-        record = _object(job, record, f"The drift issue could not be written ({error}). Please {_PERMISSIONS}.")
+        record = _object(repo, plan, record, f"The drift issue could not be written ({error}). Please {_PERMISSIONS}.")
     return record
 
 
 def _check_and_store(
-    job: Job,
+    repo: Repo,
     plan: Plan,
     entries: Sequence[Entry],
     store: BaselineStore,
     issue: DriftIssue,
     accept: bool,
     context: Context,
-) -> Outcome:
+) -> DriftOutcome:
     if accept or len(match_entries((pair.case for pair in plan.pairs), entries)) < len(plan.pairs):
         store.require_writable()
-    outcome = check_drift(job, plan, entries, recording=True, anew=accept, alarms=issue.alarms)
+    outcome = check_drift(repo, plan, entries, recording=True, anew=accept, alarms=issue.alarms)
     if outcome.baseline is None:
         return outcome
     try:
@@ -104,12 +107,12 @@ def _check_and_store(
         store.save(encode_baseline(outcome.baseline), f"{subject}\n\n{context.run_url}")
     except GitError as error:
         failure = f"The baseline could not be saved, so run the workflow again: {error.message}"
-        return replace(outcome, record=_object(job, outcome.record, failure), baseline=None)
+        return replace(outcome, record=_object(repo, plan, outcome.record, failure), baseline=None)
     return replace(outcome, record=_note(outcome.record, f"The baseline is kept in the git ref {store.ref}."))
 
 
 def _keep_issue(
-    issue: DriftIssue, outcome: Outcome, context: Context, ref: str | None, *, lost: bool, accept: bool
+    issue: DriftIssue, outcome: DriftOutcome, context: Context, ref: str | None, *, lost: bool, accept: bool
 ) -> None:
     record = outcome.record
     news = news_in(record, outcome.moved_models, outcome.retiring, lost=lost)
@@ -126,8 +129,8 @@ def _keep_issue(
         issue.close(f"Nothing is left to report: see {context.run_url}.")
 
 
-def _committed_entries(job: Job) -> Sequence[Entry] | None:
-    path, named = baseline_path(job), job.config.drift_baseline
+def _committed_entries(repo: Repo) -> Sequence[Entry] | None:
+    path, named = baseline_path(repo), repo.config.drift_baseline
     if path.is_file():
         return decode_baseline(path.read_bytes(), named or BASELINE_FILE).cases
     if named:
@@ -135,12 +138,12 @@ def _committed_entries(job: Job) -> Sequence[Entry] | None:
     return None
 
 
-def _lost(job: Job, plan: Plan, ref: str) -> Outcome:
+def _lost(repo: Repo, plan: Plan, ref: str) -> DriftOutcome:
     message = (
         f"The baseline is lost: there has been one, but {ref} is gone, so nothing was compared. "
         "Push that ref again, or run the workflow with `accept-drift` to start anew."
     )
-    return Outcome(_object(job, replace(job.preview(plan), planned_only=False), message))
+    return DriftOutcome(_object(repo, plan, replace(preview(plan), planned_only=False), message))
 
 
 def _name(key: str) -> str:
@@ -150,8 +153,10 @@ def _name(key: str) -> str:
     return f"drift-{key if re.fullmatch('[a-z0-9_-]{1,30}', key) else digest(key)[:10]}"
 
 
-def _object(job: Job, record: Record, message: str) -> Record:
-    return job.finish(replace(record, objections=(*record.objections, Objection("incomplete", message))))
+def _object(repo: Repo, plan: Plan, results: Results, message: str) -> Record:
+    """What goes wrong after the check is one more result, so the verdict is drawn again."""
+    objections = (*results.objections, Objection("incomplete", message))
+    return finish(replace(results, objections=objections), plan.policy, repo.redactor)
 
 
 def _note(record: Record, notice: str) -> Record:

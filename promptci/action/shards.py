@@ -12,23 +12,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.action.inputs import ShardJob
-from promptci.action.review import (
-    execute,
+from promptci.action.main_job import (
+    carry_out,
     open_ledger,
     planned,
     require_a_ledger,
-    show_with_first_lease,
-    with_failures_blocking,
+    show_plan_with_first_lease,
     with_pull_budget,
 )
 from promptci.action.step import Step
 from promptci.app.options import Outputs
 from promptci.app.output import deliver
+from promptci.app.records import finish, read_record
+from promptci.app.run import Run
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
-from promptci.core.record import Mode, Objection, Record, read_record
+from promptci.core.record import Mode, Objection, Record, Results
 from promptci.evaluation.shards import merge_shards, most_needed, share_of
-from promptci.evaluation.verdict import conclude
+from promptci.evaluation.verdict import Policy
+from promptci.github.comment import PullComment
 from promptci.github.ledger import PullLedger
 from promptci.github.share import ShareLedger, most_spent
 from promptci.github.workflow import set_outputs
@@ -65,27 +67,29 @@ class Lease(Struct, frozen=True, kw_only=True):
 
 
 def run_shard_job(step: Step, shard: ShardJob) -> int:
-    if shard.role == "plan":
-        return _take_lease(step, shard.total)
     if shard.role == "part":
-        step.comment = None
         return _run_part(step, shard, _read_lease(step))
-    return _merge(step, _read_lease(step))
+    comment = step.pull_comment()
+    with step.refusal_shown_in(comment):
+        if shard.role == "plan":
+            return _take_lease(step, comment, shard.total)
+        record, ledger = _merge(step, comment, _read_lease(step))
+    return step.report(record, ledger)
 
 
-def _take_lease(step: Step, shards: int) -> int:
+def _take_lease(step: Step, comment: PullComment | None, shards: int) -> int:
     """The shards cannot ask for more later, so this takes all that they could need."""
-    with planned(step, step.inputs.options(step.context.workspace)) as (job, plan):
-        caller = job.open_caller()
-        preview = job.preview(plan, caller)
-        granted = limit = job.budget_limit
-        ledger = open_ledger(step, limit, plan)
+    with planned(step, step.options) as (repo, plan):
+        run = Run(repo, plan)
+        preview = run.finish(run.preview())
+        granted = limit = plan.budget
+        ledger = open_ledger(step, comment, plan)
         if ledger:
             granted = Amount(0, None if limit.usd is None else 0.0)
-        if ledger and plan.needed():
-            show_with_first_lease(step, preview, ledger)
+        if ledger and plan.needed:
+            show_plan_with_first_lease(step, preview, ledger)
             with suppress(Unanswered):
-                granted = ledger.lease(most_needed(plan, shards, caller.prices) or limit)
+                granted = ledger.lease(most_needed(plan, shards) or limit)
             if ledger.failure:
                 ledger.settle(Amount())  # A write that failed may still have taken effect.
             if ledger.failure and not step.is_given_no_secrets:
@@ -97,8 +101,8 @@ def _take_lease(step: Step, shards: int) -> int:
             run_attempt=step.context.run_attempt,
             shards=shards,
             mode=plan.mode,
-            scope=job.options.scope,
-            max_cost_increase=job.options.max_cost_increase,
+            scope=repo.options.scope,
+            max_cost_increase=repo.options.max_cost_increase,
             limit=limit,
             granted=granted,
             charged=ledger is not None and granted.tokens > 0,
@@ -124,33 +128,33 @@ def _run_part(step: Step, shard: ShardJob, lease: Lease) -> int:
             f"the lease is for {lease.shards} shards, not {shard.total}", "use the plan job's `shards` output"
         )
     options = replace_options(
-        step.inputs.options(step.context.workspace),
+        step.options,
         shard=(shard.number, shard.total),
         scope=lease.scope,
         budget_tokens=lease.granted.tokens,
         budget_usd=lease.granted.usd,
         max_cost_increase=None,
     )
-    with planned(step, options) as (job, plan):
-        record = execute(step, job, plan, ledger)
+    with planned(step, options) as (repo, plan):
+        record = carry_out(step, Run(repo, plan, ledger))
     path = step.inputs.record_path.with_name(lease.record_name(shard.number))
     set_outputs(step.environ, {"record-path": step.write_record(record, path)})
     deliver(record, Outputs())
     return 0
 
 
-def _merge(step: Step, lease: Lease) -> int:
+def _merge(step: Step, comment: PullComment | None, lease: Lease) -> tuple[Record, PullLedger | None]:
     folder = step.context.workspace / step.inputs.record_path.parent
     parts = [read_record(path) for path in _records_in(folder, lease)]
     if parts:
-        record = merge_shards(parts)
+        results = merge_shards(parts)
     else:
         nothing = Objection("incomplete", "No shard left a record. See their logs, then run all jobs again.")
-        record = Record(mode=lease.mode, verdict="incomplete", objections=(nothing,))
+        results = Results(mode=lease.mode, objections=(nothing,))
     percent = lease.max_cost_increase if step.inputs.max_cost_increase is None else step.inputs.max_cost_increase
-    record = with_failures_blocking(step, conclude(record, percent))
+    record = finish(results, Policy(percent, step.inputs.fail_on == "failure"), step.redactor)
 
-    ledger = PullLedger(step.comment, lease.limit, lease.id) if step.comment else None
+    ledger = PullLedger(comment, lease.limit, lease.id) if comment else None
     if ledger:
         ledger.open()
     if ledger and lease.charged:
@@ -161,7 +165,7 @@ def _merge(step: Step, lease: Lease) -> int:
         ledger.settle(sum(unrecorded, Amount(record.spend.tokens, record.spend.usd)))
     elif record.budget:
         record = replace(record, budget=replace(record.budget, limit=lease.limit))
-    return step.report(with_pull_budget(record, ledger), ledger)
+    return with_pull_budget(record, ledger), ledger
 
 
 def _records_in(folder: Path, lease: Lease) -> list[Path]:

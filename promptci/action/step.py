@@ -1,11 +1,13 @@
 """One step of a workflow: what it was given, and all that it leaves behind."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from promptci.action.inputs import RESULTS, Inputs
-from promptci.app.options import Outputs
+from promptci.app.options import Options, Outputs
 from promptci.app.output import deliver, write_file
 from promptci.core.record import Record, encode_record
 from promptci.github.annotations import record_annotations, warning
@@ -16,13 +18,15 @@ from promptci.github.ledger import PullLedger
 from promptci.github.state import LONGEST_STATE_LINE
 from promptci.github.workflow import Annotation, add_summary, set_outputs
 from promptci.reports.blocks import Links
-from promptci.reports.markdown import COMMENT_LIMIT, markdown_report
-from promptci.support.problems import Invalid
+from promptci.reports.markdown import COMMENT_LIMIT, markdown_problems, markdown_report
+from promptci.support.problems import FILE_HINT, Invalid, Problem, UsageError
 from promptci.support.redaction import Redactor
 
 REPORT_LIMIT = COMMENT_LIMIT - LONGEST_STATE_LINE
 SUMMARY_LIMIT = 1_000_000
 PERMISSIONS = "permissions:\n  contents: read\n  pull-requests: write"
+REFUSALS = (UsageError, GitHubError, OSError)
+"""The errors that end a step with a message, and no traceback."""
 
 
 class Step:
@@ -31,10 +35,38 @@ class Step:
         self.client = GitHub(context.api_url, inputs.github_token, context.repository)
         self.redactor = Redactor(environ)
         self.annotations: list[Annotation] = []
-        self.comment: PullComment | None = None
+
+    @property
+    def options(self) -> Options:
+        return replace(
+            self.inputs.options(self.context.workspace),
+            any_failure_blocks=self.inputs.fail_on == "failure",
+            key_hint="store it as a repository secret, and pass it under this step's `env:`",
+            keyless_advice=self._how_to_run_with_keys() if self.is_given_no_secrets else None,
+        )
+
+    def pull_comment(self) -> PullComment | None:
         """None where there is no pull request to comment on."""
-        if context.pull and inputs.comment:
-            self.comment = PullComment(self.client, context.pull.number, inputs.comment_key, context.run_id)
+        pull, inputs = self.context.pull, self.inputs
+        return (
+            PullComment(self.client, pull.number, inputs.comment_key, self.context.run_id)
+            if pull and inputs.comment
+            else None
+        )
+
+    @contextmanager
+    def refusal_shown_in(self, comment: PullComment | None) -> Iterator[None]:
+        """If the block is refused, an earlier push's green report must not stand beside the red check."""
+        try:
+            yield
+        except REFUSALS as error:
+            if comment:
+                report = markdown_problems(
+                    problems_in(error, self.redactor), Links(details=self.context.run_url), REPORT_LIMIT
+                )
+                with suppress(GitHubError, Invalid):
+                    comment.update(report=report, create=False)
+            raise
 
     @property
     def is_given_no_secrets(self) -> bool:
@@ -51,8 +83,6 @@ class Step:
         finally:
             if ledger:
                 self._publish(record, ledger)
-            # What goes wrong from here on must not replace the report.
-            self.comment = None
         marks = record_annotations(record)
         if self.inputs.fail_on == "never":
             code, marks = 0, [mark.softened() for mark in marks]
@@ -93,6 +123,19 @@ class Step:
                 message = f"The comment was not written, so see the job summary: {error}{remedy}"
                 self.annotations.append(warning(self.redactor.text(message)))
 
+    def _how_to_run_with_keys(self) -> str:
+        pull = self.context.pull
+        if pull is None or not pull.from_fork:
+            return (
+                "Dependabot's runs get no Actions secrets. A maintainer can add the key as a Dependabot secret "
+                "of the same name, then run this again."
+            )
+        return (
+            "A fork's runs get no secrets. A maintainer who has reviewed this commit can run it with keys: "
+            "push it to a branch here, and open a pull request from that branch.\n"
+            f"git fetch origin {pull.head.sha}\ngit push origin FETCH_HEAD:refs/heads/reviewed/{pull.number}"
+        )
+
     def _links(self, record: Record, details: str = "") -> Links:
         context = self.context
         commit = (record.head and record.head.commit) or context.sha
@@ -111,6 +154,16 @@ class Step:
         """Later steps run outside the container, where only a path from the workspace means the same."""
         whole = Path(os.path.normpath(self.context.workspace / path))
         return str(whole.relative_to(self.context.workspace) if whole.is_relative_to(self.context.workspace) else whole)
+
+
+def problems_in(error: Exception, redactor: Redactor) -> list[Problem]:
+    """For one of `REFUSALS`."""
+    if isinstance(error, UsageError):
+        return list(map(redactor.problem, error.problems))
+    hint = FILE_HINT
+    if isinstance(error, GitHubError):
+        hint = "check the job's `permissions:`" if error.forbidden else "run the job again"
+    return [redactor.problem(Problem(str(error), hint))]
 
 
 def has_news(record: Record) -> bool:

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from promptci.app.foreground import read_dotenv
-from promptci.app.job import Job
 from promptci.app.options import Options
-from promptci.app.repository import WORKING_TREE, merge_base
+from promptci.app.planning import plan_against, plan_head
+from promptci.app.repository import Repo, open_local_repo
+from promptci.app.run import Run
 from promptci.core.record import Record
 from promptci.evaluation.plan import Plan
 
@@ -37,7 +37,7 @@ class Settings(TypedDict, total=False):
 
 def run(*paths: AnyPath, **settings: Unpack[Settings]) -> Record:
     """Run the suites in the working tree. Raises `UsageError` where the command would exit 2."""
-    return _carry_out(_options(paths, {**settings}), Job.plan_head)
+    return _carry_out(_options(paths, {**settings}), plan_head)
 
 
 def compare(
@@ -49,7 +49,7 @@ def compare(
 ) -> Record:
     """Compare the working tree with its merge base with `base`, by default the default branch."""
     options = _options(paths, {**settings, "scope": scope, "max_cost_increase": max_cost_increase})
-    return _carry_out(options, lambda job: job.plan_compare(merge_base(job.root, base), WORKING_TREE))
+    return _carry_out(options, lambda repo: plan_against(repo, base))
 
 
 def _options(paths: tuple[AnyPath, ...], settings: dict[str, Any]) -> Options:
@@ -59,14 +59,13 @@ def _options(paths: tuple[AnyPath, ...], settings: dict[str, Any]) -> Options:
     return Options(paths=tuple(map(Path, paths)), **settings)
 
 
-def _carry_out(options: Options, make_plan: Callable[[Job], Plan]) -> Record:
+def _carry_out(options: Options, make_plan: Callable[[Repo], Plan]) -> Record:
     """On a thread and a loop of its own, so that the caller may be inside a running loop."""
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 
     def work() -> Record:
-        environ = read_dotenv(options.folder) | dict(os.environ)
-        with asyncio.Runner(loop_factory=lambda: loop) as runner, Job(options, environ) as job:
-            return runner.run(job.carry_out(make_plan(job), stop))
+        with asyncio.Runner(loop_factory=lambda: loop) as runner, open_local_repo(options) as repo:
+            return runner.run(Run(repo, make_plan(repo)).record(stop))
 
     with ThreadPoolExecutor(1) as pool:
         try:

@@ -5,8 +5,10 @@ from importlib import resources
 from pathlib import Path
 
 from promptci.app.foreground import run_in_foreground
-from promptci.app.job import Job
 from promptci.app.options import Options
+from promptci.app.planning import plan_compare
+from promptci.app.repository import open_repo
+from promptci.app.run import Run
 from promptci.core.record import Record, Revision
 from promptci.support.git import git
 
@@ -32,9 +34,8 @@ def compare_example(folder: Path, record_to: Path | None = None) -> Record:
     base = Revision("main", _commit(folder, suite | {"support.txt": "base.txt"}))
     head = Revision("this PR", _commit(folder, {"support.txt": "head.txt"}))
     replay = None if record_to else FILES / "answers.jsonl"
-    with Job(Options(folder=folder, cache=False, record=record_to, replay=replay), os.environ) as job:
-        plan = job.plan_compare(base, head)
-        return run_in_foreground(lambda stop, _: job.carry_out(plan, stop), show_progress=False)
+    with open_repo(Options(folder=folder, cache=False, record=record_to, replay=replay), os.environ) as repo:
+        return run_in_foreground(Run(repo, plan_compare(repo, base, head)).record, show_progress=False)
 
 
 def _commit(folder: Path, files: dict[str, str]) -> str:

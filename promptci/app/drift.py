@@ -1,20 +1,22 @@
 """Run a drift check or try a candidate model. The command line and the action share this."""
 
 import asyncio
+import dataclasses
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace as with_options
 from datetime import date
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptci.app.foreground import run_plan
-from promptci.app.job import Job
-from promptci.app.pinning import models_in_use, retirement_notices, review_models
-from promptci.core.record import Record, Revision
+from promptci.app.foreground import run_in_foreground
+from promptci.app.pinning import models_in_use, retirement_notices
+from promptci.app.planning import plan_candidate, plan_head
+from promptci.app.repository import Repo
+from promptci.app.run import Run
+from promptci.core.record import Record
 from promptci.core.request import Model
 from promptci.drift.baseline import (
     BASELINE_FILE,
@@ -25,7 +27,6 @@ from promptci.drift.baseline import (
     encode_baseline,
 )
 from promptci.drift.check import DriftCheck
-from promptci.evaluation.pairing import pair_cases
 from promptci.evaluation.plan import Plan
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.lifecycle import listed
@@ -33,9 +34,10 @@ from promptci.providers.lifecycle_lookup import look_up
 from promptci.suites.discovery import is_under
 from promptci.support.formats import replace_file, require_replaceable
 from promptci.support.problems import Invalid
+from promptci.support.trees import FolderTree
 
 
-class Outcome(Struct, frozen=True):
+class DriftOutcome(Struct, frozen=True):
     record: Record
     moved_models: Sequence[str] = ()
     retiring: Sequence[str] = ()
@@ -46,31 +48,31 @@ class Outcome(Struct, frozen=True):
     """Set if the check recorded a case: the entries that it was given, brought up to date."""
 
 
-def baseline_path(job: Job) -> Path:
-    return job.root / (job.config.drift_baseline or BASELINE_FILE)
+def baseline_path(repo: Repo) -> Path:
+    return repo.root / (repo.config.drift_baseline or BASELINE_FILE)
 
 
-def plan_drift(job: Job, baseline: Path) -> Plan:
+def plan_drift(repo: Repo, baseline: Path) -> Plan:
     """A program watches the whole repo by default, and writing its baseline must not count as editing it."""
-    job.tree.paths = set(job.tree.paths) - {Path(os.path.relpath(baseline.resolve(), job.root)).as_posix()}
-    return job.plan_head("drift")
+    path = Path(os.path.relpath(baseline.resolve(), repo.root)).as_posix()
+    return plan_head(dataclasses.replace(repo, tree=FolderTree(repo.root, leaving_out=[path])), "drift")
 
 
-def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
-    name = str(path or job.config.drift_baseline or BASELINE_FILE)
-    path = (path or baseline_path(job)).resolve()
+def drift_with_file(repo: Repo, path: Path | None, update: bool) -> Record:
+    name = str(path or repo.config.drift_baseline or BASELINE_FILE)
+    path = (path or baseline_path(repo)).resolve()
     if path.exists() and not path.is_file():
         raise Invalid(f"the baseline `{name}` is not a plain file", "name a file that can be committed")
-    plan = plan_drift(job, path)
+    plan = plan_drift(repo, path)
     data = path.read_bytes() if path.exists() else b""
     if not data and not update:
         raise Invalid(f"there is no baseline in `{name}`", "record one with `promptci drift --update-baseline`")
     entries = decode_baseline(data, name).cases if data else ()
-    if not update or job.options.dry_run:
-        return check_drift(job, plan, entries, recording=update, anew=update).record
+    if not update or repo.options.dry_run:
+        return check_drift(repo, plan, entries, recording=update, anew=update).record
 
     require_replaceable(path)
-    outcome = check_drift(job, plan, entries, recording=True, anew=True)
+    outcome = check_drift(repo, plan, entries, recording=True, anew=True)
     if outcome.baseline:
         replace_file(path, encode_baseline(outcome.baseline))
     written = f"The baseline is in {name}." if outcome.baseline else f"Nothing was written to {name}."
@@ -78,41 +80,42 @@ def drift_with_file(job: Job, path: Path | None, update: bool) -> Record:
 
 
 def check_drift(
-    job: Job, plan: Plan, entries: Sequence[Entry], *, recording: bool, anew: bool, alarms: Collection[str] = ()
-) -> Outcome:
+    repo: Repo, plan: Plan, entries: Sequence[Entry], *, recording: bool, anew: bool, alarms: Collection[str] = ()
+) -> DriftOutcome:
     """`recording` makes entries for the cases that have none, and with `anew` for all of them."""
     check = DriftCheck(plan, () if anew else entries, date.today(), recording=recording, alarms=alarms)
-    record = run_plan(job, check.plan, check.make_trial)
-    if estimate := record.planned_only and record.estimate:
-        looks = check.looks_per_case
+    run = Run(repo, check.plan, make_trial=check.make_trial)
+    results = run_in_foreground(run.results)
+    if estimate := results.estimate:
+        samples = check.samples_per_case
         estimate = replace(
             estimate,
-            calls=round(estimate.calls * looks),
-            programs=round(estimate.programs * looks),
-            expected=estimate.expected * looks,
-            worst_case=estimate.worst_case * looks,
+            calls=round(estimate.calls * samples),
+            programs=round(estimate.programs * samples),
+            expected=estimate.expected * samples,
+            worst_case=estimate.worst_case * samples,
         )
-        return Outcome(replace(record, estimate=estimate))
+        return DriftOutcome(run.finish(replace(results, estimate=estimate)))
 
     spare = check.without_case(entries)
-    removed = [entry for entry in spare if _is_selected(job, entry)]
-    baseline = None
+    removed = [entry for entry in spare if _is_selected(repo, entry)]
+    record, baseline = run.finish(check.explain(results, removed)), None
     # An objection means that a suite gave no whole answer, which must not become the standard.
     if not record.objections and (new := check.new_entries()):
-        unselected = [entry for entry in spare if not _is_selected(job, entry)]
+        unselected = [entry for entry in spare if not _is_selected(repo, entry)]
         not_replaced = [entry for entry in entries if entry.key in check.cases]
         baseline = baseline_of([*unselected, *not_replaced, *check.matched.values(), *new])
-    outcome = Outcome(job.finish(check.explain(record, removed)), check.moved_models(), baseline=baseline)
-    return job.redactor.data(_with_retirements(job, plan, outcome))
+    outcome = DriftOutcome(record, check.moved_models(), baseline=baseline)
+    return repo.redactor.data(_with_retirements(repo, plan, outcome))
 
 
-def _with_retirements(job: Job, plan: Plan, outcome: Outcome) -> Outcome:
+def _with_retirements(repo: Repo, plan: Plan, outcome: DriftOutcome) -> DriftOutcome:
     """The providers' word on retirements takes the place of the table's."""
     record = outcome.record
-    models = {*models_in_use(pair.case for pair in plan.pairs), *_called_by_programs(job, record)}
+    models = {*models_in_use(pair.case for pair in plan.pairs), *_called_by_programs(repo, record)}
     from_table = {model: listed(model) for model in sorted(models, key=lambda model: model.id)}
-    no_calls = job.options.replay or any(case.cause == "cancelled" for case in record.cases)
-    lifecycles = from_table if no_calls else asyncio.run(look_up(from_table, job.environ))
+    no_calls = repo.options.replay or any(case.cause == "cancelled" for case in record.cases)
+    lifecycles = from_table if no_calls else asyncio.run(look_up(from_table, repo.environ))
     superseded = retirement_notices(from_table).values()
     notices = retirement_notices(lifecycles)
     return replace(
@@ -125,43 +128,18 @@ def _with_retirements(job: Job, plan: Plan, outcome: Outcome) -> Outcome:
     )
 
 
-def _called_by_programs(job: Job, record: Record) -> Iterator[Model]:
+def _called_by_programs(repo: Repo, record: Record) -> Iterator[Model]:
     answers = (answer for case in record.cases if case.head for answer in case.head.answers)
     for name in {call.model for answer in answers for call in answer.sample.exchanges or ()}:
         with suppress(Invalid):
-            yield resolve_model(name, job.config.endpoints)
+            yield resolve_model(name, repo.config.endpoints)
 
 
-def try_candidate(job: Job, candidate: str) -> Record:
-    """A comparison whose head differs from its base in nothing but the model."""
-    # As in any comparison, only the head has to be pinned.
-    require_pinned, job.options = job.options.require_pinned, with_options(job.options, require_pinned=False)
-    plan = job.plan_head("candidate")
-    upgraded = {(case.suite, case.name): case for case in job.load_head(plan.suites, model=candidate).cases}
-    pairs = [
-        pair
-        for current in (pair.case for pair in plan.pairs)
-        if current.model and current.model_id != candidate
-        for pair in pair_cases([current], [upgraded[current.suite, current.name]], {})
-    ]
-    if not pairs:
-        hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
-        raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
-    notices = (*plan.notices, *review_models((pair.case for pair in pairs), job.tree, require_pinned))
-    if left_out := len(plan.pairs) - len(pairs):
-        notices += (f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.",)
-    current_models = ", ".join(sorted({pair.base.model_id for pair in pairs if pair.base}))
-    plan = replace(
-        plan,
-        pairs=pairs,
-        notices=tuple(dict.fromkeys(notices)),
-        base=Revision(current_models),
-        head=Revision(candidate),
-    )
-    return replace(run_plan(job, plan), prompt_changes=())
+def try_candidate(repo: Repo, candidate: str) -> Record:
+    return run_in_foreground(Run(repo, plan_candidate(repo, candidate)).record)
 
 
-def _is_selected(job: Job, entry: Entry) -> bool:
+def _is_selected(repo: Repo, entry: Entry) -> bool:
     """Whether this run would have met the entry's case, if it still existed."""
-    narrowed = job.options.keyword is not None or job.options.model is not None
-    return not narrowed and any(is_under(entry.suite, path) for path in job.selection or ["."])
+    narrowed = repo.options.keyword is not None or repo.options.model is not None
+    return not narrowed and any(is_under(entry.suite, path) for path in repo.selection or ["."])

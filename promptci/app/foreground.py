@@ -1,4 +1,4 @@
-"""Run a job in the foreground: the environment, signals and the progress display."""
+"""Run in the foreground of a terminal or a CI log: signals, and the progress display."""
 
 import asyncio
 import os
@@ -8,55 +8,13 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import TypeVar
 
-from promptci.app.job import Job
-from promptci.app.options import Options
-from promptci.core.record import Record
-from promptci.evaluation.engine import Progress, TrialMaker, live_trial
-from promptci.evaluation.plan import Plan
-from promptci.support.problems import Place, Problem, UsageError
+from promptci.evaluation.engine import Progress
 
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 5
-
-
-def read_dotenv(folder: Path) -> dict[str, str]:
-    """The settings in the nearest `.env` up to the repo's root, less those that the real environment has."""
-    file = _nearest_dotenv(folder.resolve())
-    if file is None:
-        return {}
-    import dotenv
-
-    try:
-        # A `$` in a key is a character like any other.
-        values = dotenv.dotenv_values(file, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError:
-        raise UsageError(Problem("this file is not UTF-8 text", "save it again as UTF-8", Place(str(file)))) from None
-    return {name: value for name, value in values.items() if value is not None and name not in os.environ}
-
-
-def _nearest_dotenv(folder: Path) -> Path | None:
-    places = [folder, *folder.parents]
-    top = next((depth for depth, place in enumerate(places) if (place / ".git").exists()), 0)
-    return next((place / ".env" for place in places[: top + 1] if (place / ".env").is_file()), None)
-
-
-def load_dotenv(folder: Path) -> None:
-    """Into the process's environment, where the SDKs' own sign-in looks too."""
-    os.environ.update(read_dotenv(folder))
-
-
-def open_job(options: Options) -> Job:
-    """A job in this process's own environment, with `.env` added to it."""
-    load_dotenv(options.folder)
-    return Job(options, os.environ)
-
-
-def run_plan(job: Job, plan: Plan, make_trial: TrialMaker = live_trial) -> Record:
-    return run_in_foreground(lambda stop, progress: job.carry_out(plan, stop, progress, make_trial))
 
 
 def run_in_foreground(work: Callable[[asyncio.Event, Progress], Awaitable[T]], show_progress: bool = True) -> T:

@@ -7,13 +7,13 @@ from datetime import date
 
 from msgspec import Struct
 
-from promptci.app.job import Job
 from promptci.app.pinning import files_naming, mentions, models_in_use, retirement_notices
+from promptci.app.planning import plan_head
+from promptci.app.repository import Repo, open_repo
 from promptci.core.request import Model
-from promptci.providers.lifecycle import TABLE_DATE, Kind, Lifecycle, pinned_id
+from promptci.providers.lifecycle import Kind, Lifecycle, pinned_id
 from promptci.providers.lifecycle_lookup import look_up
 from promptci.providers.prices import Prices
-from promptci.reports.text import aligned
 
 
 class ListedModel(Struct, frozen=True, kw_only=True):
@@ -34,11 +34,11 @@ class Listing(Struct, frozen=True):
     notices: list[str]
 
 
-def list_models(job: Job, pin: bool) -> Listing:
+def list_models(repo: Repo, pin: bool) -> Listing:
     """With `pin`, the list shows the models as they were before."""
-    users = _in_use(job)
-    lifecycles = asyncio.run(look_up(users, job.environ))
-    prices = Prices(job.config.prices)
+    users = _in_use(repo)
+    lifecycles = asyncio.run(look_up(users, repo.environ))
+    prices = Prices(repo.config.prices)
     rows = []
     for model, known in lifecycles.items():
         rates = prices.rates(model)
@@ -58,47 +58,33 @@ def list_models(job: Job, pin: bool) -> Listing:
     notices = list(retirement_notices(lifecycles).values())
     aliases = {model: known for model, known in lifecycles.items() if known.kind == "alias"}
     if pin:
-        notices += list(_pin(job, aliases, users)) or ["There is no alias to pin."]
+        notices += list(_pin(repo, aliases, users)) or ["There is no alias to pin."]
     elif any(known.resolves_to for known in aliases.values()):
         notices.append("An alias can move with no commit. `promptci models --pin` writes the ids that they stand for.")
-    return Listing(rows, notices)
+    return repo.redactor.data(Listing(rows, notices))
 
 
-def _in_use(job: Job) -> dict[Model, list[str]]:
-    return models_in_use(pair.case for pair in job.plan_head("check").pairs)
+def _in_use(repo: Repo) -> dict[Model, list[str]]:
+    return models_in_use(pair.case for pair in plan_head(repo, "check").pairs)
 
 
-def _pin(job: Job, aliases: Mapping[Model, Lifecycle], users: Mapping[Model, list[str]]) -> Iterator[str]:
+def _pin(repo: Repo, aliases: Mapping[Model, Lifecycle], users: Mapping[Model, list[str]]) -> Iterator[str]:
     """Only the ids change: comments, quotes, line ends and a byte-order mark stay."""
     new_ids = {model.id: pinned for model, known in aliases.items() if (pinned := pinned_id(model, known))}
-    for path in files_naming(aliases, users, job.tree):
-        data = job.tree.read(path)
+    for path in files_naming(aliases, users, repo.tree):
+        data = repo.tree.read(path)
         text = data.decode("utf-8-sig")
         found = [m for m in mentions(path, text) if m.model_id in new_ids and m.model_id in text[m.start : m.end]]
         for mention in reversed(found):
             before, _, after = text[mention.start : mention.end].rpartition(mention.model_id)
             text = text[: mention.start] + before + new_ids[mention.model_id] + after + text[mention.end :]
         if found:
-            (job.root / path).write_bytes(text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"))
+            (repo.root / path).write_bytes(text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"))
         for mention in found:
             yield f"{mention.place}: {mention.model_id} is now {new_ids[mention.model_id]}"
-    for model_id in sorted(new_ids.keys() & job.config.prices.keys()):
+    for model_id in sorted(new_ids.keys() & repo.config.prices.keys()):
         yield f"Your price for {model_id} in promptci.yaml now needs the key {new_ids[model_id]}."
     # A dataset can name a model too, so the suites are read again to see what is left.
-    with Job(job.options, job.environ) as rewritten:
+    with open_repo(repo.options, repo.environ) as rewritten:
         for model in filter(aliases.__contains__, _in_use(rewritten) if aliases else ()):
             yield f"{model.id} is still in use. Write {new_ids.get(model.id, 'the id of a snapshot')} in its place."
-
-
-def model_table(listing: Listing) -> str:
-    if not listing.models:
-        return "The suites name no model: each `command` chooses its own."
-    rows = [("Model", "Kind", "Resolves to", "$ per 1M in / out", "Retires", "Source"), *map(_cells, listing.models)]
-    return "\n".join([aligned(rows), "", *listing.notices]).rstrip()
-
-
-def _cells(row: ListedModel) -> tuple[str, ...]:
-    price = "unknown" if row.input_price is None else f"{row.input_price:g} / {row.output_price:g}"
-    retires = f"{row.retires or ''}{' (retired)' if row.retired else ''}".strip()
-    source = f"table of {TABLE_DATE}" if row.source == "table" else row.source
-    return row.model, row.kind, row.resolves_to or "-", price, retires or "-", source

@@ -32,6 +32,12 @@ class Options:
     dry_run: bool = False
     require_pinned: bool = False
     update_snapshots: bool = False
+    any_failure_blocks: bool = False
+    """Whether a failing case blocks though the change did not break it."""
+    key_hint: str = "set it in the environment, or in .env"
+    """Where the user should put a key that is missing."""
+    keyless_advice: str | None = None
+    """Set for a run that cannot have keys, such as a fork's. It is not refused, but ends `incomplete` with this."""
 
     def __post_init__(self) -> None:
         """Refuses what would otherwise hang or switch a limit off, such as `nan`."""

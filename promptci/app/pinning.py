@@ -28,7 +28,7 @@ class Mention(NamedTuple):
     end: int
 
 
-def review_models(cases: Iterable[Case], tree: Tree, require_pinned: bool) -> list[str]:
+def check_models(cases: Iterable[Case], tree: Tree, require_pinned: bool) -> list[str]:
     """One notice for each model that is near its end. Uses the table alone, so it needs no key and no network.
 
     With `require_pinned`, raises `UsageError` for each known alias.

@@ -1,15 +1,114 @@
-"""Find the repo, the selected paths in it, and the commit to compare with."""
+"""The user's repo: its root, its configuration, its suites, and the commit to compare with."""
 
+import asyncio
 import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from promptci.app.environment import dotenvs_above, local_environment
 from promptci.app.options import Options
 from promptci.core.record import Revision
+from promptci.providers.endpoints import resolve_model
+from promptci.suites.config import Config, load_config
+from promptci.suites.project import Project, load_project
+from promptci.suites.suite import Overrides
 from promptci.support.git import git, try_git
-from promptci.support.problems import Invalid
+from promptci.support.problems import Invalid, Problem, UsageError
+from promptci.support.redaction import Redactor
+from promptci.support.tree import Tree
+from promptci.support.trees import FolderTree
+from promptci.workspace.workspace import Workspace, slots_for_programs
 
 WORKING_TREE = Revision("working tree")
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repo:
+    """A working tree, opened with the user's options. Plans are made from it."""
+
+    options: Options
+    environ: Mapping[str, str]
+    tree: FolderTree
+    selection: Sequence[str]
+    """The paths that the user named, from the root."""
+    config: Config
+    redactor: Redactor
+    program_slots: asyncio.Semaphore
+    """Limits the programs that run at once, on both sides together."""
+    cleanup: ExitStack
+    """Ends the processes, checkouts and connections that were opened for this repo."""
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
+
+    def load_suites(self, paths: Sequence[str], problems: Sequence[Problem] = ()) -> Project:
+        """The working tree's. Raises `UsageError` with `problems` and with every problem in every suite."""
+        overrides = Overrides(self.options.model, self.options.update_snapshots)
+        if overrides.model:
+            resolve_model(overrides.model, self.config.endpoints)  # Or each suite would report the one bad flag.
+        for settings in dotenvs_above(self.root, paths):
+            self.redactor.add_variables(settings)
+        project = load_project(paths, self.workspace(self.tree, self.config), self.config, overrides)
+        if problems := [*problems, *(problem for found in project.problems.values() for problem in found)]:
+            raise UsageError(*problems)
+        return project
+
+    def workspace(self, tree: Tree, config: Config) -> Workspace:
+        workspace = Workspace(
+            tree,
+            self.environ,
+            self.options.timeout,
+            endpoints=config.endpoints,
+            require_pinned=self.options.require_pinned and tree is self.tree,
+            program_slots=self.program_slots,
+            redactor=self.redactor,
+        )
+        return self.cleanup.enter_context(closing(workspace))
+
+    def with_options(self, **changes: Any) -> "Repo":
+        return replace(self, options=replace(self.options, **changes))
+
+
+@contextmanager
+def open_repo(options: Options, environ: Mapping[str, str]) -> Iterator[Repo]:
+    """A `UsageError` leaves the block with no secret in it."""
+    redactor = Redactor(environ)
+    try:
+        with ExitStack() as cleanup:
+            root, selection = find_root(options)
+            tree = FolderTree(root)
+            yield Repo(
+                options=options,
+                environ=environ,
+                tree=tree,
+                selection=selection,
+                config=read_config(tree, environ, redactor),
+                redactor=redactor,
+                program_slots=slots_for_programs(options.concurrency),
+                cleanup=cleanup,
+            )
+    except UsageError as error:
+        raise UsageError(*map(redactor.problem, error.problems)) from None
+
+
+@contextmanager
+def open_local_repo(options: Options) -> Iterator[Repo]:
+    """With the settings in `.env`. The action does not read those, since a pull request could set them."""
+    with local_environment(options.folder) as environ, open_repo(options, environ) as repo:
+        yield repo
+
+
+def read_config(tree: Tree, environ: Mapping[str, str], redactor: Redactor) -> Config:
+    """Also teaches the redactor the secrets that the configuration names."""
+    config = load_config(tree, environ)
+    for endpoint in config.endpoints.values():
+        redactor.add_endpoint(endpoint)
+    return config
 
 
 def find_root(options: Options) -> tuple[Path, list[str]]:

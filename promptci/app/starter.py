@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib import metadata, resources
 from pathlib import Path
 
-from promptci.app.job import Job
-from promptci.app.options import Options
+from promptci.app.repository import Repo
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.lifecycle import listed, pinned_id
 from promptci.support.problems import Invalid
@@ -20,12 +19,11 @@ _PLACEHOLDER_ACTION = "OWNER/promptci@v1"
 _MODELS = {"ANTHROPIC_API_KEY": "claude-haiku-5-5", "OPENAI_API_KEY": "gpt-6-luna"}
 
 
-def start_project(folder: Path, environ: Mapping[str, str], model_id: str | None, action: str | None) -> Iterator[str]:
+def start_project(repo: Repo, model_id: str | None, action: str | None) -> Iterator[str]:
     """Writes the files that are missing, and yields what to tell the user."""
-    with Job(Options(folder=folder), environ) as job:
-        for_key = (model for variable, model in _MODELS.items() if environ.get(variable))
-        model_id = model_id or job.config.model or next(for_key, _MODELS["ANTHROPIC_API_KEY"])
-        model, root = resolve_model(model_id, job.config.endpoints), job.root
+    for_key = (model for variable, model in _MODELS.items() if repo.environ.get(variable))
+    model_id = model_id or repo.config.model or next(for_key, _MODELS["ANTHROPIC_API_KEY"])
+    model = resolve_model(model_id, repo.config.endpoints)
     action = action or _installed_action() or _PLACEHOLDER_ACTION
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action):
         raise Invalid(f"`{action}` does not name an action", "write OWNER/REPO@REF")
@@ -36,14 +34,14 @@ def start_project(folder: Path, environ: Mapping[str, str], model_id: str | None
         PROMPT: _template("support.txt"),
         WORKFLOW: workflow.replace("ANTHROPIC_API_KEY", key) if key else workflow,
     }
-    written = [path for path, text in files.items() if _create(root / path, text)]
+    written = [path for path, text in files.items() if _create(repo.root / path, text)]
     yield from (f"{'wrote' if path in written else 'kept '} {path}" for path in files)
     if not written:
         yield "\nNothing was changed. To start again, delete those files first."
         return
 
     yield "\nNext:"
-    if key and not environ.get(key):
+    if key and not repo.environ.get(key):
         yield f"  export {key}=...   or put it in .env, which git should ignore"
     yield "  promptci run        try the suite, then commit it"
     yield f"  promptci compare    after you edit {PROMPT}, see what CI will say"

@@ -32,7 +32,7 @@ class Finding(Struct, frozen=True):
     """The answer is not even of the kind that the check asks about, so it fails with `not_` too."""
 
 
-Grade = Callable[[Attempt], Awaitable[Finding]]
+Grader = Callable[[Attempt], Awaitable[Finding]]
 """Raises `Unanswered` when the check cannot be evaluated."""
 
 
@@ -109,7 +109,7 @@ class Check(Strict):
         """Completes "Expected to ..." and "Expected not to ..."."""
         raise NotImplementedError
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         """Do all that needs no answer. Raises `Invalid` for a bad pattern, schema or path."""
         raise NotImplementedError
 
@@ -120,7 +120,7 @@ class Rule(Check):
     def apply(self, sample: Sample) -> Finding:
         raise NotImplementedError
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         return self._grade
 
     async def _grade(self, attempt: Attempt) -> Finding:

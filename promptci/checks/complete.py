@@ -1,16 +1,16 @@
 """The check that every case has without asking: an answer that is there, and finished."""
 
 from promptci.core.case import Assertion, Attempt
-from promptci.core.record import COMPLETE_ANSWER, CheckResult
+from promptci.core.record import COMPLETE_ANSWER, Grade
 
-_PASSED = CheckResult(COMPLETE_ANSWER, "passed")
+_PASSED = Grade(COMPLETE_ANSWER, "passed", id=COMPLETE_ANSWER)
 _WHY_EMPTY = {
     "refusal": ": the model refused; if it should, add the check `refuses`",
     "tool_call": ": the model called a tool; if it should, add the check `tool_called`",
 }
 
 
-async def _grade(attempt: Attempt) -> CheckResult:
+async def _grade(attempt: Attempt) -> Grade:
     sample = attempt.sample
     if sample.finish == "length":
         thinking = sample.usage.thinking_tokens if sample.usage else 0
@@ -21,7 +21,7 @@ async def _grade(attempt: Attempt) -> CheckResult:
         found = "it is empty" + _WHY_EMPTY.get(sample.finish, "")
     else:
         return _PASSED
-    return CheckResult(COMPLETE_ANSWER, "failed", "Expected a complete answer", found)
+    return Grade(COMPLETE_ANSWER, "failed", "Expected a complete answer", found, id=COMPLETE_ANSWER)
 
 
 COMPLETE = Assertion(label=COMPLETE_ANSWER, identity=COMPLETE_ANSWER, digest=COMPLETE_ANSWER, grade=_grade)

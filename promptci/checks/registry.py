@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.checks import families
-from promptci.checks.base import CHECKS, Check, Grade, Setup
+from promptci.checks.base import CHECKS, Check, Grader, Setup
 from promptci.checks.excerpts import around, as_json
 from promptci.core.case import Assertion, Attempt
-from promptci.core.record import CheckResult
+from promptci.core.record import Grade
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid, suggest
 from promptci.support.strings import encodable, shorten
@@ -112,31 +113,32 @@ def _name_among(keys: tuple[str, ...]) -> str:
     return keys[0] if misspelt or not names else names[0]
 
 
-class _Grader:
+class _CheckRunner:
     """A class with slots and not a closure, because a dataset may have one for each of its rows."""
 
     __slots__ = ("_check", "_find", "_negated", "_passed")
 
-    def __init__(self, check: Check, negated: bool, find: Grade, label: str) -> None:
+    def __init__(self, check: Check, negated: bool, find: Grader, label: str, identity: str) -> None:
         self._check, self._negated, self._find = check, negated, find
-        self._passed = CheckResult(label, "passed")
+        self._passed = Grade(label, "passed", id=identity)
 
-    async def __call__(self, attempt: Attempt) -> CheckResult:
+    async def __call__(self, attempt: Attempt) -> Grade:
         finding = await self._find(attempt)
-        check, label = self._check, self._passed.check
+        check, passed = self._check, self._passed
         if finding.holds == self._negated or finding.unfit:
             expected = f"Expected {'not ' if self._negated else ''}to {check.expectation()}"
             excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
-            return CheckResult(label, "failed", expected, encodable(finding.found), encodable(excerpt), finding.score)
+            found, excerpt = encodable(finding.found), encodable(excerpt)
+            return Grade(passed.check, "failed", expected, found, excerpt, finding.score, passed.id)
         if check.gives_reasons or finding.score is not None:
-            return CheckResult(label, "passed", found=encodable(finding.found), score=finding.score)
-        return self._passed
+            return replace(passed, found=encodable(finding.found), score=finding.score)
+        return passed
 
 
 def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
     label = _label(check, negated)
-    grade = _Grader(check, negated, check.prepare(setup), label)
     identity = digest(check.name, negated, check.model_dump(exclude_defaults=True))
+    grade = _CheckRunner(check, negated, check.prepare(setup), label, identity)
     return Assertion(
         label=label,
         identity=identity,

@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from promptci.core.record import COMPLETE_ANSWER, CheckResult
+from promptci.core.record import COMPLETE_ANSWER, Grade
 from promptci.core.request import Model, Request
 from promptci.core.sample import Sample
+from promptci.core.trace import Trace
 from promptci.support.problems import Problem
 
 REPEAT = 1 << 20
@@ -35,11 +36,15 @@ class Target(Protocol):
 
     @property
     def lasting_digest(self) -> str:
-        """Like `digest`, but it outlasts commits to files that nothing ties to this target."""
+        """Like `digest`, but for storing: it ignores the files that only might affect the target."""
 
     @property
-    def request(self) -> Request | None:
-        """None when it is not known until a program runs."""
+    def requests(self) -> tuple[Request, ...]:
+        """The calls that every answer takes, as far as they are known beforehand."""
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether an answer may take further calls, which are known only as they are made."""
 
     @property
     def question(self) -> str:
@@ -47,6 +52,9 @@ class Target(Protocol):
 
     async def answer(self, calls: Calls, index: int) -> Sample:
         """Raises `Unanswered`."""
+
+    def trace(self, sample: Sample) -> Trace:
+        """How that answer came about."""
 
 
 class SideCall(Struct, frozen=True):
@@ -69,6 +77,10 @@ class Attempt(Struct, frozen=True):
     index: int
     calls: Calls
 
+    @property
+    def trace(self) -> Trace:
+        return self.case.target.trace(self.sample)
+
 
 class Assertion(Struct, frozen=True, kw_only=True):
     """A check, ready to run."""
@@ -78,7 +90,7 @@ class Assertion(Struct, frozen=True, kw_only=True):
     """Covers the check as written. It pairs a check on base with the same one on head."""
     digest: str
     """Covers the files and models behind it too."""
-    grade: Callable[[Attempt], Awaitable[CheckResult]]
+    grade: Callable[[Attempt], Awaitable[Grade]]
     """Raises `Unanswered` when the check cannot be evaluated."""
     side_calls: tuple[SideCall, ...] = ()
     reads_answer: bool = True

@@ -23,6 +23,11 @@ class Unanswered(Exception):
         self.message = message
 
     @property
+    def lasting(self) -> bool:
+        """Whether another run would meet the same error."""
+        return self.cause in ("rejected", "model_gone")
+
+    @property
     def skipped(self) -> bool:
         """Whether the call was never tried, as opposed to tried and failed."""
         return self.cause in ("budget", "cancelled", "no_key", "not_cached")

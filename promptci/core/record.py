@@ -1,6 +1,5 @@
 """The run record. Every report is made from it alone, and `--json` prints it."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -8,12 +7,9 @@ from msgspec import Meta, Struct
 
 from promptci.core.amount import Amount, Real, Whole
 from promptci.core.sample import Sample
-from promptci.support.formats import Damaged, decode_versioned, is_deeper
-from promptci.support.problems import Invalid, Place, Problem, UsageError
+from promptci.core.summary import Summary
 
 RECORD_VERSION = 1
-_DEEPEST = 200
-"""More than a suite may hold. Data that only just decodes would overflow the stack as it is shown."""
 
 Mode = Literal["run", "compare", "check", "drift", "candidate"]
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -37,7 +33,9 @@ COMPLETE_ANSWER = "complete_answer"
 """The label of the check that every case has: its answer is neither empty nor cut off."""
 
 
-class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
+class Grade(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one check made of one answer."""
+
     check: str
     """A short label, such as `contains: 30 days`."""
     status: Status
@@ -48,6 +46,9 @@ class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
     excerpt: str = ""
     """The part of the answer that matters, or a diff. It may have several lines."""
     score: float | None = None
+    """Set by a check that measures on a scale. For any other, a pass is 1 and a failure is 0."""
+    id: str = ""
+    """Names the check on both sides and in every run, which its label may be too short to do."""
 
 
 class Answer(Struct, frozen=True, gc=False):
@@ -55,7 +56,7 @@ class Answer(Struct, frozen=True, gc=False):
 
     sample: Sample
     status: Status
-    checks: tuple[CheckResult, ...]
+    checks: tuple[Grade, ...]
 
 
 class SideResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -96,7 +97,7 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Set when a needed case was left undecided: one of `errors.Cause`."""
     blocks: bool = False
     confirmed: bool = False
-    """Whether this case's own samples prove its change. Once the verdict is certain, the rest get a shorter look."""
+    """Whether this case's own samples prove its change. Once the verdict is certain, the rest get fewer samples."""
     evidence: tuple[Evidence, ...] = ()
     """The checks that the change rests on."""
     first_move: int = 0
@@ -111,6 +112,10 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     vars: dict[str, Any] = {}
     head: SideResult | None = None
     base: SideResult | None = None
+
+    @property
+    def fails_as_known(self) -> bool:
+        return self.known_failure is not None and self.status == "failed"
 
     @property
     def bare_reason(self) -> str:
@@ -203,10 +208,11 @@ class Shard(Struct, frozen=True):
     """Where each of this part's cases stands in the whole."""
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class Results(Struct, frozen=True, kw_only=True):
+    """What a run found, before a verdict is drawn from it."""
+
     version: int = RECORD_VERSION
     mode: Mode
-    verdict: Verdict
     spend: Spend = Spend()
     budget: BudgetUse | None = None
     planned_only: bool = False
@@ -221,7 +227,6 @@ class Record(Struct, frozen=True, kw_only=True):
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     removed_contracts: tuple[str, ...] = ()
-    broad_drop: BroadDrop | None = None
     objections: tuple[Objection, ...] = ()
     notices: tuple[str, ...] = ()
     observations: tuple[str, ...] = ()
@@ -231,22 +236,13 @@ class Record(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseResult, ...] = ()
 
 
+class Record(Results, frozen=True, kw_only=True):
+    """The results, with all that follows from them."""
+
+    verdict: Verdict
+    broad_drop: BroadDrop | None = None
+    summary: Summary = Summary()
+
+
 def encode_record(record: Record) -> bytes:
     return msgspec.json.encode(record, enc_hook=str)
-
-
-def _free_form(case: CaseResult) -> list[object]:
-    return [case.vars, *(answer.sample.reply for side in (case.base, case.head) if side for answer in side.answers)]
-
-
-def read_record(path: Path) -> Record:
-    try:
-        record = decode_versioned(path.read_bytes(), Record, RECORD_VERSION, "this record")
-        if any(is_deeper(data, _DEEPEST) for case in record.cases for data in _free_form(case)):
-            raise Damaged("it is nested too deeply")
-        return record
-    except Damaged as damage:
-        hint = "save one with `--json > record.json`"
-        raise UsageError(Problem(f"this is not a promptci record: {damage}", hint, Place(str(path)))) from None
-    except Invalid as fault:
-        raise fault.placed(Place(str(path))) from None

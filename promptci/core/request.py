@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Api = Literal["messages", "responses", "chat", "embeddings"]
+Api = str
+"""The name of a wire protocol in `providers/protocols/`."""
 Client = Literal["anthropic", "bedrock", "vertex", "openai", "azure"]
 
 DEFAULT_MAX_TOKENS = 1024
@@ -71,7 +72,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str = ""
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, omit_defaults=True):
     role: Literal["user", "assistant", "tool"]
     text: str
     images: tuple[Image, ...] = ()

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from promptci.core.amount import Real, Whole
 from promptci.core.request import ToolCall
+from promptci.core.trace import ModelCall
 
 Finish = Literal["stop", "length", "tool_call", "refusal", "other"]
 
@@ -30,16 +31,6 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
         return Usage(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
 
 
-class Exchange(Struct, frozen=True, omit_defaults=True):
-    """One of the model calls that a user's program made on its way to an answer."""
-
-    model: str
-    request: str
-    """The request as readable text."""
-    answer: str = ""
-    served_model: str = ""
-
-
 class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One answer."""
 
@@ -58,8 +49,8 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     cached: bool = False
     reply: dict[str, Any] | None = None
     """The provider's whole reply, if the request asked to keep it."""
-    exchanges: tuple[Exchange, ...] | None = None
-    """The calls of a user's program. None for a plain prompt, which is one call."""
+    exchanges: tuple[ModelCall, ...] | None = None
+    """The calls behind an answer that may take several. None where the sample is itself one call's reply."""
 
     @property
     def call_count(self) -> int:

@@ -1,24 +1,24 @@
 """A drift check: the engine's comparison, with a baseline for its base side."""
 
+import dataclasses
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
-from functools import partial
 
 from msgspec.structs import replace
 
-from promptci.calls.caller import Caller
 from promptci.core.case import Case
-from promptci.core.record import Answer, CaseResult, CheckResult, Objection, Record, Revision
+from promptci.core.record import Answer, CaseResult, Grade, Objection, Results, Revision
 from promptci.core.sample import Sample
 from promptci.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
 from promptci.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
 from promptci.drift.trials import Recording, ThenAndNow, Watching, baseline_depth, shuffled
-from promptci.evaluation.grading import take_look
+from promptci.evaluation.grading import graded_sample
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
 from promptci.evaluation.results import both_ends
-from promptci.evaluation.sampling import Look, Trial
+from promptci.evaluation.samplers import Renewed, admitted
+from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 from promptci.support.digest import digest
 from promptci.support.strings import first_few
 
@@ -52,7 +52,7 @@ class DriftCheck:
         checks = sum(len(case.assertions) for case in self.cases.values())
         self._depth = baseline_depth(checks) if recording else 1
         since = min((entry.recorded for entry in self.matched.values() or (() if recording else entries)), default=None)
-        self.plan = replace(
+        self.plan = dataclasses.replace(
             head,
             pairs=[Pair(case if key in self.matched else None, case) for key, case in self.cases.items()],
             run_unchanged=True,
@@ -61,27 +61,29 @@ class DriftCheck:
         )
 
     @property
-    def looks_per_case(self) -> float:
+    def samples_per_case(self) -> float:
         """On average, before any flip is sampled again."""
         return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.cases)
 
-    def make_trial(self, plan: Plan, pair: Pair, caller: Caller) -> Trial:
-        case, key = pair.case, key_of(pair.case)
-        checks = [check.identity for check in case.assertions]
-        now = partial(take_look, case, calls=caller)
-        if entry := self.matched.get(key):
-            self._trials[key] = Watching(
-                sides=ThenAndNow(_stored_looks(entry, self._today), now),
-                head_checks=checks,
-                base_checks=checks,
-                can_block=case.known_failure is None,
-                target=case.target.digest,
-                depth=entry.samples,
-                alarmed=alarm_id(key) in self._alarms,
-            )
+    def make_trial(self, plan: Plan, pair: Pair, renewed: Renewed) -> Trial:
+        case, key, caller = pair.case, key_of(pair.case), renewed.caller
+        checks, entry = [check.identity for check in case.assertions], self.matched.get(key)
+
+        async def now(index: int) -> GradedSample:
+            async with admitted(pair, caller):
+                return await graded_sample(case, index, caller)
+
+        setup = TrialSetup(
+            sampler=ThenAndNow(_stored_samples(entry, self._today) if entry else (), now),
+            head_checks=checks,
+            base_checks=checks if entry else None,
+            can_block=case.known_failure is None,
+            target=case.target.digest,
+        )
+        if entry:
+            self._trials[key] = Watching(setup, depth=entry.samples, alarmed=alarm_id(key) in self._alarms)
         else:
-            sides = ThenAndNow((), now)
-            self._trials[key] = Recording(sides=sides, head_checks=checks, base_checks=None, depth=self._depth)
+            self._trials[key] = Recording(setup, depth=self._depth)
         return self._trials[key]
 
     def new_entries(self) -> list[Entry]:
@@ -97,14 +99,14 @@ class DriftCheck:
         used = {entry.fingerprint for entry in self.matched.values()}
         return [entry for entry in entries if entry.key not in self.cases and entry.fingerprint not in used]
 
-    def explain(self, record: Record, removed: Sequence[Entry]) -> Record:
-        """Add what the engine cannot know. The verdict has to be drawn again afterwards."""
+    def explain(self, results: Results, removed: Sequence[Entry]) -> Results:
+        """Add what the engine cannot know."""
         edited = [key for key in self.unmatched if key[:2] in self._known_tests]
         new = [key for key in self.unmatched if key[:2] not in self._known_tests and self._known_tests]
         on_another_model = {key[:2] for key in edited}
         gone = [entry.key for entry in removed if entry.key[:2] not in on_another_model]
         then = "Their baseline starts today." if self._depth > 1 else "Add them with --update-baseline."
-        watch = _WATCH_LESS if any(self.cases[key].model is None for key in edited) else ""
+        watch = _WATCH_LESS if any(self.cases[key].target.open_ended for key in edited) else ""
         notices = [
             f"{why}, so not compared: {_names(keys)}. {advice}".rstrip()
             for why, keys, advice in (
@@ -114,16 +116,16 @@ class DriftCheck:
             )
             if keys
         ]
-        objections = record.objections
+        objections = results.objections
         if not self.matched and self._depth == 1:
             message = "No case matches the baseline, so nothing was compared. Record it again with --update-baseline."
             objections = (*objections, Objection("incomplete", message))
         return replace(
-            record,
-            notices=(*record.notices, *notices),
+            results,
+            notices=(*results.notices, *notices),
             objections=objections,
             observations=(*self.moved_models(), *clear_shifts(self._observed())),
-            cases=tuple(map(self._with_reason, record.cases)),
+            cases=tuple(map(self._with_reason, results.cases)),
         )
 
     def _with_reason(self, result: CaseResult) -> CaseResult:
@@ -135,7 +137,7 @@ class DriftCheck:
     def _observed(self) -> Iterator[Observed]:
         for key, entry in self.matched.items():
             if (trial := self._trials.get(key)) and trial.head:
-                yield entry, _samples(trial.head)
+                yield entry, _answers(trial.head)
 
 
 def _names(keys: Iterable[Key]) -> str:
@@ -155,46 +157,47 @@ def match_entries(cases: Iterable[Case], entries: Sequence[Entry]) -> dict[Key, 
     return matched
 
 
-def _samples(looks: Iterable[Look]) -> list[Sample]:
-    return [answer.sample for look in looks for answer in look.answers]
+def _answers(samples: Iterable[GradedSample]) -> list[Sample]:
+    return [answer.sample for sample in samples for answer in sample.answers]
 
 
-def _stored_looks(entry: Entry, today: date) -> list[Look]:
-    """The first look, which every trial takes, carries the example."""
+def _stored_samples(entry: Entry, today: date) -> list[GradedSample]:
+    """The first sample, which every trial takes, carries the example."""
     columns = list(zip(*(check.results for check in entry.checks), strict=True))
     kinds = {
-        column: Look(
+        column: GradedSample(
             frozenset(check.identity for check, sign in zip(entry.checks, column, strict=True) if sign == FAILED)
         )
         for column in set(columns)
     }
-    looks = [kinds[column] for column in columns]
+    samples = [kinds[column] for column in columns]
     if len(kinds) > 1:
-        looks = shuffled(looks, random.Random(f"{today} {entry.key}"))
+        samples = shuffled(samples, random.Random(f"{today} {entry.key}"))
     grades = tuple(
-        CheckResult(check.check, "passed" if check.results[0] == PASSED else "failed") for check in entry.checks
+        Grade(check.check, "passed" if check.results[0] == PASSED else "failed", id=check.identity)
+        for check in entry.checks
     )
     example = Answer(entry.example, "failed" if FAILED in columns[0] else "passed", grades)
-    return [Look(looks[0].failed, (example,)), *looks[1:]]
+    return [GradedSample(samples[0].failed, (example,)), *samples[1:]]
 
 
-def _entry(case: Case, looks: Sequence[Look], today: date) -> Entry:
-    samples = _samples(looks)
-    ranked = sorted(looks, key=lambda look: (len(look.failed), sorted(look.failed)))
+def _entry(case: Case, samples: Sequence[GradedSample], today: date) -> Entry:
+    answers = _answers(samples)
+    ranked = sorted(samples, key=lambda sample: (len(sample.failed), sorted(sample.failed)))
     best = min(ranked[0].answers, key=lambda answer: answer.status != "passed").sample
-    measures = measures_of(samples)
+    measures = measures_of(answers)
     return Entry(
         suite=case.suite,
         name=case.name,
         model=case.model_id,
         fingerprint=fingerprint(case),
         recorded=today,
-        served_models=tuple(sorted(served_models(samples))),
+        served_models=tuple(sorted(served_models(answers))),
         checks=tuple(
             CheckHistory(
                 check.label,
                 check.identity,
-                "".join(FAILED if check.identity in look.failed else PASSED for look in ranked),
+                "".join(FAILED if check.identity in sample.failed else PASSED for sample in ranked),
             )
             for check in case.assertions
         ),
@@ -205,8 +208,8 @@ def _entry(case: Case, looks: Sequence[Look], today: date) -> Entry:
             tool_calls=tuple(
                 replace(call, id="", arguments=both_ends(call.arguments, _LONGEST_EXAMPLE)) for call in best.tool_calls
             ),
-            usage=samples[0].usage,
-            usd=samples[0].usd and round(samples[0].usd, 12),
-            latency=round(samples[0].latency, 2),
+            usage=answers[0].usage,
+            usd=answers[0].usd and round(answers[0].usd, 12),
+            latency=round(answers[0].latency, 2),
         ),
     )

@@ -7,27 +7,30 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from promptci.evaluation.sampling import Look, Trial
-from promptci.evaluation.statistics import LEAST_PROOF, most_samples, proof_needed
+from promptci.evaluation.statistics import LEAST_PROOF, SHORT_PROOF, most_samples, proof_needed
+from promptci.evaluation.trial import Decided, GradedSample, Stopped, Trial
 
 RECOVERED = 0.75
 """The share of its baseline's passes that a check needs to end an alarm."""
 
-Ask = Callable[[int], Awaitable[Look]]
-"""Today's `index`-th look at a case."""
+Ask = Callable[[int], Awaitable[GradedSample]]
+"""Today's `index`-th sample of a case."""
 
 
 class ThenAndNow(Struct):
-    then: Sequence[Look]
+    then: Sequence[GradedSample]
     now: Ask
 
-    async def look(self, index: int, with_base: bool) -> tuple[Look | None, Look]:
+    async def sample(self, index: int, with_base: bool) -> tuple[GradedSample | None, GradedSample]:
         return self.then[index] if with_base else None, await self.now(index)
 
+    async def renew_base(self) -> None:
+        """A baseline is old on purpose."""
 
-def shuffled(looks: Sequence[Look], rng: random.Random) -> list[Look]:
+
+def shuffled(samples: Sequence[GradedSample], rng: random.Random) -> list[GradedSample]:
     """In one fixed order, a lucky first sample would tilt every week's check the same way."""
-    return rng.sample(looks, len(looks))
+    return rng.sample(samples, len(samples))
 
 
 def baseline_depth(checks: int) -> int:
@@ -35,24 +38,25 @@ def baseline_depth(checks: int) -> int:
     return most_samples(proof_needed(checks))
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Recording(Trial):
-    """Takes `depth` looks at a case that has no baseline, and finds nothing."""
+    """Takes `depth` samples of a case that has no baseline, and finds nothing."""
 
     depth: int
 
     async def advance(self, proof: float) -> None:
         # All but the first at once, so that a short budget leaves whole cases.
         indexes = range(1, self.depth) if self.head else range(1)
-        for _, look in await asyncio.gather(*(self.sides.look(index, False) for index in indexes)):
-            if look.problem:
-                self.problem, self.failed_look = look.problem, (None, look)
+        for _, sample in await asyncio.gather(*(self.setup.sampler.sample(index, False) for index in indexes)):
+            if sample.problem:
+                self.ending = Stopped(sample.problem, head=sample)
             else:
-                self.head.append(look)
-        self.decided = len(self.head) == self.depth
+                self.head.append(sample)
+        if len(self.head) == self.depth:
+            self.ending = Decided(confirmed=False)
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Watching(Trial):
     """The rule of `compare`, with a base side that ends after `depth` samples."""
 
@@ -70,14 +74,15 @@ class Watching(Trial):
         while proof > LEAST_PROOF and most_samples(proof) > self.depth:
             proof /= 2
         Trial.weigh(self, proof)
-        self.decided |= exhausted
+        if exhausted:
+            self.ending = Decided(confirmed=proof > SHORT_PROOF)
 
     def _weigh_recovery(self) -> None:
         """One lucky sample must not end an alarm, so the burden of proof is turned round."""
-        for check in self.head_checks:
+        for check in self.setup.head_checks:
             _, now, then = self.tally(check)
             if then and 2 * then > self.depth and now < RECOVERED * then:
-                self.findings[check] = "regressed"
+                self.changes[check] = "regressed"
             elif not now and not then:
-                self.findings[check] = "still_failing"
-        self.decided = self.confirmed = True
+                self.changes[check] = "still_failing"
+        self.ending = Decided(confirmed=True)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager
+from itertools import islice
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -11,26 +11,29 @@ from msgspec.structs import replace
 from promptci.calls.caller import Caller
 from promptci.core.amount import Amount
 from promptci.core.case import Attempt
-from promptci.core.record import BudgetUse, CaseResult, Estimate, Record
-from promptci.evaluation.grading import LiveSides, Renewed, StoredOnly, grade, take_look
+from promptci.core.record import BudgetUse, CaseResult, Results
+from promptci.evaluation.forecast import worst_case
+from promptci.evaluation.grading import grade, graded_sample
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Plan, models_under_the_clock, sampled_sides, worst_case
+from promptci.evaluation.plan import Plan, sampled_sides, timed_models
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
-from promptci.evaluation.sampling import LASTING, Trial, sample_until_decided
+from promptci.evaluation.samplers import LiveSampler, Renewed, StoredOnly
+from promptci.evaluation.sampling import sample_until_decided
 from promptci.evaluation.statistics import proof_needed
+from promptci.evaluation.trial import Decided, Trial, TrialSetup
 
-TrialMaker = Callable[[Plan, Pair, Caller], Trial]
+TrialMaker = Callable[[Plan, Pair, Renewed], Trial]
 
 
 class Progress(Protocol):
     def __call__(self, done: int, total: int) -> None: ...
 
 
-def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
+def live_trial(plan: Plan, pair: Pair, renewed: Renewed) -> Trial:
     once = plan.mode == "run" or pair.unchanged
-    return Trial(
-        sides=LiveSides(pair, caller),
+    setup = TrialSetup(
+        sampler=LiveSampler(pair, renewed.caller, renewed),
         head_checks=[check.identity for check in pair.case.assertions],
         base_checks=None if once or pair.base is None else [check.identity for check in pair.base.assertions],
         once=once,
@@ -38,53 +41,48 @@ def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
         can_block=pair.case.known_failure is None,
         steady=tuple(check.identity for check in pair.case.assertions if not check.reads_answer),
     )
+    return Trial(setup)
 
 
-def preview(plan: Plan, estimate: Estimate | None, budget: BudgetUse | None) -> Record:
-    """The record before any call: for `check`, `--dry-run` and the first comment."""
-    needed = set(map(id, plan.needed()))
-    results = [
-        unsampled_result(pair, None, "not run") if id(pair) in needed else _passed_over(pair) for pair in plan.pairs
+def preview(plan: Plan) -> Results:
+    """The results before any call: for `check`, `--dry-run` and the first comment."""
+    cases = [
+        unsampled_result(pair, None, "not run") if position in plan.needed else _passed_over(pair)
+        for position, pair in enumerate(plan.pairs)
     ]
-    return replace(_record(plan, results), planned_only=plan.mode != "check", estimate=estimate, budget=budget)
+    return replace(_results(plan, cases), planned_only=plan.mode != "check")
 
 
 async def evaluate(
     plan: Plan, caller: Caller, stop: asyncio.Event, progress: Progress, make_trial: TrialMaker = live_trial
-) -> Record:
-    """The record, for `verdict.conclude` to finish. Once `stop` is set, what is left is undecided."""
-    started = time.monotonic()
-    needed = plan.needed()
-    caller.time_calls(models_under_the_clock(needed))
-    trials = {id(pair): make_trial(plan, pair, caller) for pair in needed}
-    loosened: dict[int, tuple[str, ...]] = {}
-    stored: dict[int, CaseResult] = {}
+) -> Results:
+    """Once `stop` is set, what is left is undecided."""
+    started, renewed = time.monotonic(), Renewed(caller)
+    caller.time_calls(timed_models(plan.needed.values()))
+    trials = {position: make_trial(plan, pair, renewed) for position, pair in plan.needed.items()}
+    cases: list[CaseResult] = []
 
     async def work() -> None:
-        await _sample(plan, needed, [trials[id(pair)] for pair in needed], caller, progress)
-        for pair in plan.pairs:
-            if trial := trials.get(id(pair)):
-                if trial.decided and trial.base:
-                    loosened[id(pair)] = await _loosened_checks(pair, trial, caller)
-            elif result := await _stored_result(pair, caller):
-                stored[id(pair)] = result
+        await _sample(plan, list(trials.values()), progress)
+        for position, pair in enumerate(plan.pairs):
+            if trial := trials.get(position):
+                loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.base else ()
+                cases.append(trial_result(pair, trial, plan.mode != "run", loosened))
+            else:
+                cases.append(await _stored_result(pair, renewed) or _passed_over(pair))
 
     async with caller:
         await until_stopped(work(), stop)
+    # A cancelled run still reports what it has.
+    for position, pair in islice(enumerate(plan.pairs), len(cases), None):
+        trial = trials.get(position)
+        cases.append(trial_result(pair, trial, plan.mode != "run") if trial else _passed_over(pair))
 
-    results = [
-        trial_result(pair, trials[id(pair)], plan.mode != "run", loosened.get(id(pair), ()))
-        if id(pair) in trials
-        else stored.get(id(pair)) or _passed_over(pair)
-        for pair in plan.pairs
-    ]
-    record = _record(plan, results)
-    budget = caller.budget
     return replace(
-        record,
+        _results(plan, cases),
         spend=caller.spend,
-        budget=BudgetUse(budget.limit, budget.spent, needed=_shortfall(plan, results, caller)),
-        notices=(*record.notices, *caller.notices),
+        budget=BudgetUse(plan.budget, caller.budget.spent, needed=_shortfall(plan, cases, caller.budget.spent)),
+        notices=(*plan.notices, *caller.notices),
         duration=round(time.monotonic() - started, 3),
     )
 
@@ -101,60 +99,44 @@ async def until_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) 
         finished.result()
 
 
-async def _sample(
-    plan: Plan, pairs: Sequence[Pair], trials: Sequence[Trial], caller: Caller, progress: Progress
-) -> None:
-    pair_of = {id(trial): pair for trial, pair in zip(trials, pairs, strict=True)}
-    finished: set[int] = set()
-    renewed = Renewed(caller)
-
-    def room(trial: Trial) -> AbstractAsyncContextManager[None]:
-        sides = sampled_sides(pair_of[id(trial)])
-        worst = sum((worst_case(case, caller.prices) for case in sides), Amount())
-        return caller.admission.admit(worst, open_ended=any(case.target.request is None for case in sides))
+async def _sample(plan: Plan, trials: Sequence[Trial], progress: Progress) -> None:
+    finished: set[Trial] = set()
 
     def count(trial: Trial) -> None:
-        finished.add(id(trial))
+        finished.add(trial)
         progress(len(finished), len(trials))
 
-    async def renew_base(trial: Trial) -> None:
-        base = pair_of[id(trial)].base
-        assert base is not None
-        async with room(trial):
-            problem = (await take_look(base, 0, renewed)).problem
-        # What a retired model once answered is the only base that there will be.
-        trial.problem = None if problem is None or problem.cause in LASTING else problem
-
     progress(0, len(trials))
-    proof = proof_needed(plan.checks_elsewhere + sum(len(trial.head_checks) for trial in trials if not trial.once))
-    await sample_until_decided(trials, proof, room, count, whole=plan.shard is None, renew_base=renew_base)
+    compared = sum(len(trial.setup.head_checks) for trial in trials if not trial.setup.once)
+    await sample_until_decided(trials, proof_needed(plan.checks_elsewhere + compared), count, whole=plan.shard is None)
 
 
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:
     """The base's checks that head no longer has, and that its passing answer would fail."""
-    base, head, look = pair.base, pair.case, trial.head[0]
-    if base is None or look.failed:
+    base, head, first = pair.base, pair.case, trial.head[0]
+    if base is None or first.failed:
         return ()
-    passes = sum(answer.status == "passed" for answer in look.answers)
-    eased = (f"min_pass: {base.min_pass}",) if passes * base.samples < base.min_pass * len(look.answers) else ()
+    passes = sum(answer.status == "passed" for answer in first.answers)
+    eased = (f"min_pass: {base.min_pass}",) if passes * base.samples < base.min_pass * len(first.answers) else ()
     # New ratings are people's verdict on the change, not an easier check.
     kept = {check.identity for check in head.assertions if not check.reads_answer}
     if not (dropped := [check for check in pair.replaced_checks() if check.identity not in kept]):
         return eased
-    index, answer = next((index, answer) for index, answer in enumerate(look.answers) if answer.status == "passed")
+    index, answer = next((index, answer) for index, answer in enumerate(first.answers) if answer.status == "passed")
     failed = (await grade(dropped, Attempt(base, answer.sample, index, caller))).failed
     return (*eased, *(check.label for check in dropped if check.identity in failed))
 
 
-async def _stored_result(pair: Pair, caller: Caller) -> CaseResult | None:
+async def _stored_result(pair: Pair, renewed: Renewed) -> CaseResult | None:
     """An unchanged case is not called, but a result that is there for free is shown."""
-    head = pair.head
-    if head is None or head.target.request is None or not caller.stored(head.target.request, 0):
+    head, caller = pair.head, renewed.caller
+    if head is None or head.target.open_ended or not all(caller.stored(each, 0) for each in head.target.requests):
         return None
-    look = await take_look(head, 0, StoredOnly(caller))
-    if look.problem:
+    sample = await graded_sample(head, 0, StoredOnly(caller))
+    if sample.problem:
         return None
-    trial = Trial(sides=LiveSides(pair, caller), head_checks=(), base_checks=None, once=True, head=[look], decided=True)
+    setup = TrialSetup(sampler=LiveSampler(pair, caller, renewed), head_checks=(), base_checks=None, once=True)
+    trial = Trial(setup, head=[sample], ending=Decided(confirmed=True))
     return replace(trial_result(pair, trial, comparing=True), change="unchanged")
 
 
@@ -164,23 +146,22 @@ def _passed_over(pair: Pair) -> CaseResult:
     return unsampled_result(pair, "unchanged", "unchanged, so not called")
 
 
-def _shortfall(plan: Plan, results: Sequence[CaseResult], caller: Caller) -> Amount | None:
+def _shortfall(plan: Plan, cases: Sequence[CaseResult], spent: Amount) -> Amount | None:
     """About how much more budget would finish the run."""
-    starved = [pair for pair, result in zip(plan.pairs, results, strict=True) if result.cause == "budget"]
+    starved = [pair for pair, case in zip(plan.pairs, cases, strict=True) if case.cause == "budget"]
     if not starved:
         return None
-    looks = [sum((worst_case(case, caller.prices) for case in sampled_sides(pair)), Amount()) for pair in starved]
-    finished = sum(result.head is not None and result.cause is None for result in results)
-    if not finished or not caller.budget.spent.tokens:
-        return sum(looks, Amount())
+    costs = [worst_case(sampled_sides(pair), plan.prices) for pair in starved]
+    finished = sum(case.head is not None and case.cause is None for case in cases)
+    if not finished or not spent.tokens:
+        return sum(costs, Amount())
     # The last case must fit at its worst, however little it then uses.
-    return caller.budget.spent * (len(starved) / finished) + max(looks, key=lambda amount: amount.tokens)
+    return spent * (len(starved) / finished) + max(costs, key=lambda amount: amount.tokens)
 
 
-def _record(plan: Plan, results: Sequence[CaseResult]) -> Record:
-    return Record(
+def _results(plan: Plan, cases: Sequence[CaseResult]) -> Results:
+    return Results(
         mode=plan.mode,
-        verdict="incomplete",
         base=plan.base,
         head=plan.head,
         model=plan.model,
@@ -190,6 +171,6 @@ def _record(plan: Plan, results: Sequence[CaseResult]) -> Record:
         removed_contracts=plan.removed_contracts,
         contracts=plan.contracts,
         notices=plan.notices,
-        prompt_changes=prompt_changes(zip(plan.pairs, results, strict=True)),
-        cases=tuple(results),
+        prompt_changes=prompt_changes(zip(plan.pairs, cases, strict=True)) if plan.mode == "compare" else (),
+        cases=tuple(cases),
     )

@@ -21,7 +21,7 @@ def prompt_changes(results: Iterable[tuple[Pair, CaseResult]]) -> tuple[PromptCh
         if not pair.same_answers:
             before, after = _input_tokens(result.base), _input_tokens(result.head)
             for change in _differences(pair, result):
-                if pair.case.model is None:
+                if pair.case.target.open_ended:
                     # Each case's requests differ by its vars, so one case stands for all with the same edit.
                     change = examples.setdefault(_edit(*change, pair), change)
                 users[change].append(None if before is None or after is None else after - before)

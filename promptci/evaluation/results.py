@@ -9,13 +9,13 @@ from promptci.core.case import Case
 from promptci.core.errors import Unanswered
 from promptci.core.record import ON_BASE, CaseResult, Change, Evidence, SideResult, Status
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.sampling import Look, Trial
-from promptci.evaluation.statistics import Finding
+from promptci.evaluation.statistics import CheckChange
+from promptci.evaluation.trial import GradedSample, Stopped, Trial
 
 _LONGEST_QUESTION = 2000
 _LONGEST_VAR = 500
-_BY_IMPORTANCE: tuple[Finding, ...] = ("regressed", "still_failing", "fixed", "flaky")
-_PROVEN_STATUS: dict[Finding, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
+_BY_IMPORTANCE: tuple[CheckChange, ...] = ("regressed", "still_failing", "fixed", "flaky")
+_PROVEN_STATUS: dict[CheckChange, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
 
 
 def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResult:
@@ -37,7 +37,7 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
 
 def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str, ...] = ()) -> CaseResult:
     problem = None if trial.decided else trial.problem or Unanswered("cancelled", "the run was cancelled")
-    last_base, last_head = trial.failed_look or (None, None)
+    last_base, last_head = (trial.ending.base, trial.ending.head) if isinstance(trial.ending, Stopped) else (None, None)
     head = _side(pair.case, trial.head, last_head)
     base = _side(pair.base, trial.base, last_base) if pair.base and trial.base_checks is not None else None
     result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
@@ -45,36 +45,36 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         on_base = last_base is not None and problem is last_base.problem
         result = replace(result, reason=ON_BASE + problem.message if on_base else problem.message, cause=problem.cause)
     if not comparing:
-        return replace(result, blocks=head.status == "failed" and trial.can_block, newly_known=False)
+        return replace(result, blocks=head.status == "failed" and trial.setup.can_block, newly_known=False)
     if move := trial.first_move:
         result = replace(result, first_move=move, asked=trial.asked)
     if problem:
         return replace(result, change="undecided")
-    if trial.once:
+    if trial.setup.once:
         return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
 
-    findings: list[Finding] = [finding for finding in _BY_IMPORTANCE if finding in trial.findings.values()]
-    finding: Finding = findings[0] if findings else "still_passing"
-    change: Change = finding
+    found: list[CheckChange] = [change for change in _BY_IMPORTANCE if change in trial.changes.values()]
+    leading: CheckChange = found[0] if found else "still_passing"
+    change: Change = leading
     if base is None:
         change = "added"
-    elif loosened and finding in ("still_passing", "fixed"):
+    elif loosened and leading in ("still_passing", "fixed"):
         change = "loosened"
-    status = _PROVEN_STATUS.get(finding, head.status)
+    status = _PROVEN_STATUS.get(leading, head.status)
     return replace(
         result,
         status=status,
         head=replace(head, status=status),
         change=change,
         reason=f"no usable base: {trial.base_problem.message}" if trial.base_problem else "",
-        blocks=trial.regressed and (trial.can_block or _fails_beyond_what_was_accepted(pair, trial)),
-        confirmed=trial.confirmed and finding in ("regressed", "fixed"),
+        blocks=trial.regressed and (trial.setup.can_block or _fails_beyond_what_was_accepted(pair, trial)),
+        confirmed=trial.confirmed and leading in ("regressed", "fixed"),
         evidence=tuple(
             Evidence(
                 check.label, tally.base or 0, 0 if tally.base is None else tally.samples, tally.head, tally.samples
             )
             for check in pair.case.assertions
-            if trial.findings.get(check.identity) == finding and (tally := trial.tally(check.identity))
+            if trial.changes.get(check.identity) == leading and (tally := trial.tally(check.identity))
         ),
         loosened=loosened,
     )
@@ -89,14 +89,14 @@ def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial) -> bool:
     """A `known_failure` accepts what was failing when it was written. It cannot hide a second check that breaks."""
     if _newly_known(pair) or trial.base_checks is None:
         return False
-    broken = {check for check in trial.base_checks if trial.findings.get(check) == "regressed"}
-    return bool(broken) and all(look.failed - broken for look in trial.base)
+    broken = {check for check in trial.base_checks if trial.changes.get(check) == "regressed"}
+    return bool(broken) and all(sample.failed - broken for sample in trial.base)
 
 
-def _side(case: Case, looks: Sequence[Look], last: Look | None) -> SideResult:
-    """`last` is the look at which the trial met a problem, on this side or the other."""
-    graded = [*looks, last] if last and (last.failed or not last.problem) else looks
-    passed = sum(not look.failed for look in graded)
+def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None) -> SideResult:
+    """`last` is the sample at which the trial met a problem, on this side or the other."""
+    graded = [*samples, last] if last and (last.failed or not last.problem) else samples
+    passed = sum(not sample.failed for sample in graded)
     status: Status
     if last and last.problem and not last.failed and not last.problem.skipped:
         status = "error"
@@ -109,7 +109,7 @@ def _side(case: Case, looks: Sequence[Look], last: Look | None) -> SideResult:
         status=status,
         passed=passed,
         total=len(graded),
-        answers=tuple(answer for look in (*looks, last) if look for answer in look.answers),
+        answers=tuple(answer for sample in (*samples, last) if sample for answer in sample.answers),
         question=both_ends(case.target.question, _LONGEST_QUESTION),
     )
 

@@ -1,5 +1,6 @@
 """Split a plan over several jobs, and join their records into the one that a single job would give."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -8,13 +9,13 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from promptci.core.amount import Amount
-from promptci.core.record import BudgetUse, Objection, PromptChange, Record, Shard, Spend
+from promptci.core.record import BudgetUse, Objection, PromptChange, Record, Results, Shard, Spend
 from promptci.core.sample import total_usd
+from promptci.evaluation.forecast import worst_case
 from promptci.evaluation.pairing import Pair, fingerprint
-from promptci.evaluation.plan import Plan, sampled_sides, worst_case
+from promptci.evaluation.plan import Plan, sampled_sides
 from promptci.evaluation.prompt_changes import widest_first
 from promptci.evaluation.statistics import most_samples, proof_needed
-from promptci.providers.prices import Prices
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid
 
@@ -24,16 +25,15 @@ def share_of(limit: Amount, count: int) -> Amount:
     return Amount(limit.tokens // count, None if limit.usd is None else limit.usd / count)
 
 
-def most_needed(plan: Plan, count: int, prices: Prices) -> Amount | None:
-    """A budget whose equal shares let every case be sampled to the end. None if a program makes that unknown."""
-    looks = [Amount()] * count
-    for pair in plan.needed():
-        for case in sampled_sides(pair):
-            if case.target.request is None:
-                return None
-            looks[_shard_of(pair, count) - 1] += worst_case(case, prices)
-    dollars = [look.usd for look in looks if look.usd is not None]
-    dearest = Amount(max(look.tokens for look in looks), max(dollars) if len(dollars) == count else None)
+def most_needed(plan: Plan, count: int) -> Amount | None:
+    """A budget whose equal shares let every case be sampled to the end. None if a target is open-ended."""
+    one_round = [Amount()] * count
+    for pair in plan.needed.values():
+        if any(case.target.open_ended for case in sampled_sides(pair)):
+            return None
+        one_round[_shard_of(pair, count) - 1] += worst_case(sampled_sides(pair), plan.prices)
+    dollars = [cost.usd for cost in one_round if cost.usd is not None]
+    dearest = Amount(max(cost.tokens for cost in one_round), max(dollars) if len(dollars) == count else None)
     return dearest * (count * most_samples(proof_needed(_compared_checks(plan.pairs))))
 
 
@@ -54,9 +54,10 @@ def take_shard(plan: Plan, number: int, count: int) -> Plan:
             for pair in plan.pairs
         ],
     )
-    return replace(
+    return dataclasses.replace(
         plan,
         pairs=mine,
+        budget=share_of(plan.budget, count),
         shard=Shard(number, count, whole, positions),
         checks_elsewhere=_compared_checks(plan.pairs) - _compared_checks(mine),
     )
@@ -66,8 +67,8 @@ def _compared_checks(pairs: Iterable[Pair]) -> int:
     return sum(len(pair.head.assertions) for pair in pairs if pair.head and not pair.unchanged)
 
 
-def merge_shards(records: Sequence[Record]) -> Record:
-    """The whole record, for `verdict.conclude` to finish. Needs at least one part."""
+def merge_shards(records: Sequence[Record]) -> Results:
+    """Needs at least one part."""
     shards = _shards_of_one_run(records)
     count = shards[0].count
     absent = sorted(set(range(1, count + 1)).difference(shard.number for shard in shards))

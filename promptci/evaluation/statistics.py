@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from promptci.core.summary import Shift
+
 SOLID = 0.95
 """How often a working check is taken to pass."""
 BROKEN = 0.1
@@ -19,7 +21,7 @@ DOUBT = 0.2
 SPARE_SAMPLES = 5
 BROAD_DROP_CHANCE = 0.005
 
-Finding = Literal["regressed", "fixed", "flaky", "still_failing", "still_passing"]
+CheckChange = Literal["regressed", "fixed", "flaky", "still_failing", "still_passing"]
 
 
 class Tally(NamedTuple):
@@ -40,7 +42,7 @@ def most_samples(proof: float) -> int:
     return math.ceil(math.log(proof) / _log_ratio(1, 1, 0)) + SPARE_SAMPLES
 
 
-def decide(tally: Tally, proof: float) -> Finding | None:
+def decide(tally: Tally, proof: float) -> CheckChange | None:
     """None asks for one more sample a side."""
     samples, head, base = tally
     if head == samples and base in (samples, None):
@@ -64,7 +66,7 @@ def decide(tally: Tally, proof: float) -> Finding | None:
     return None
 
 
-def decide_exactly(tally: Tally) -> Finding:
+def decide_exactly(tally: Tally) -> CheckChange:
     """For a check that chance has no part in."""
     if tally.base == 0:
         return "fixed" if tally.head else "still_failing"
@@ -90,23 +92,6 @@ def sign_test(worse: int, better: int) -> float:
         math.exp(log_all_orders - math.lgamma(down + 1) - math.lgamma(flips - down + 1))
         for down in range(worse, flips + 1)
     )
-
-
-class Shift(NamedTuple):
-    """A total on each side, and how far chance alone could set them apart."""
-
-    before: float
-    after: float
-    noise: float
-
-    @property
-    def is_real(self) -> bool:
-        return abs(self.after - self.before) > self.noise and not math.isclose(self.before, self.after)
-
-    @property
-    def ratio(self) -> float | None:
-        """The relative change: 0.27 for 27% more."""
-        return self.after / self.before - 1 if self.before else None
 
 
 def paired_shift(pairs: Sequence[tuple[float, float]]) -> Shift:

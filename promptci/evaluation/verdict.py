@@ -1,33 +1,47 @@
-"""The verdict: a pure function of a record's cases, so that merged shards get the same one."""
+"""The one place where a verdict is drawn. It is a pure function, so merged shards get the verdict of a single run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Record, Verdict
+from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Record, Results, Verdict
+from promptci.core.summary import Figures
 from promptci.evaluation.sampling import broad_drop
-from promptci.evaluation.totals import totals
+from promptci.evaluation.summary import summarize
+from promptci.support.strings import counted
 
 
-def conclude(record: Record, max_cost_increase: float | None = None) -> Record:
-    """`max_cost_increase` is a percentage. Tests over the whole comparison wait until shards are merged."""
-    cases = record.cases
-    whole = () if record.shard else cases
-    drop = broad_drop(case for case in whole if case.known_failure is None)
-    objections = (*record.objections, *_empty_suites(whole), *_cost_increase(whole, max_cost_increase))
+class Policy(Struct, frozen=True):
+    """What the user chose to block on, besides regressions."""
+
+    max_cost_increase: float | None = None
+    """A percentage."""
+    any_failure_blocks: bool = False
+
+
+def conclude(results: Results, policy: Policy) -> Record:
+    cases, summary = results.cases, summarize(results)
+    objections, drop = list(results.objections), None
+    if not results.shard:  # These need all the cases, so they wait until the shards are merged.
+        drop = broad_drop(case for case in cases if case.known_failure is None)
+        objections += _empty_suites(cases)
+        objections += _cost_increase(summary.total, policy.max_cost_increase)
+        objections += _other_failures(cases) if policy.any_failure_blocks else ()
     verdicts = {objection.verdict for objection in objections}
     verdict: Verdict = "pass"
-    if drop or "fail" in verdicts or any(case.blocks for case in cases) or not all(c.passed for c in record.contracts):
+    if drop or "fail" in verdicts or any(case.blocks for case in cases) or not all(c.passed for c in results.contracts):
         verdict = "fail"
-    elif verdicts or any(case.cause for case in cases) or _still_to_run(record):
+    elif verdicts or any(case.cause for case in cases) or _still_to_run(results):
         verdict = "incomplete"
-    return replace(record, verdict=verdict, broad_drop=drop, objections=tuple(dict.fromkeys(objections)))
+    found = {name: getattr(results, name) for name in Results.__struct_fields__}
+    found["objections"] = tuple(dict.fromkeys(objections))
+    return Record(**found, verdict=verdict, broad_drop=drop, summary=summary)
 
 
-def _still_to_run(record: Record) -> bool:
+def _still_to_run(results: Results) -> bool:
     """A script that reads a plan's verdict must not take it for a result."""
-    return record.planned_only and any(case.change not in ("unchanged", "removed") for case in record.cases)
+    return results.planned_only and any(case.change not in ("unchanged", "removed") for case in results.cases)
 
 
 def _empty_suites(cases: Sequence[CaseResult]) -> Iterator[Objection]:
@@ -45,12 +59,17 @@ def _is_incomplete(answer: Answer) -> bool:
     return any(result.check == COMPLETE_ANSWER and result.status == "failed" for result in answer.checks)
 
 
-def _cost_increase(cases: Sequence[CaseResult], percent: float | None) -> Iterator[Objection]:
-    if percent is None or not (summed := totals(cases)).compared:
+def _other_failures(cases: Sequence[CaseResult]) -> Iterator[Objection]:
+    if failing := sum(case.status == "failed" and case.known_failure is None and not case.blocks for case in cases):
+        which = f"{counted(failing, 'case')} that this change did not break {'is' if failing == 1 else 'are'}"
+        yield Objection("fail", f"Blocked by `fail-on: failure`: {which} failing.")
+
+
+def _cost_increase(total: Figures | None, percent: float | None) -> Iterator[Objection]:
+    if percent is None or total is None or total.base is None:
         return
-    same_models = all(case.base.model == case.model for case in cases if case.base)
     # On one model with no price, tokens stand in for dollars.
-    shift = summed.usd or (summed.tokens if same_models else None)
+    shift = total.usd or (None if total.model_changed else total.tokens)
     if shift is None:
         yield Objection("incomplete", "The cost limit cannot be checked without prices. Add `prices` to promptci.yaml.")
     elif shift.is_real and shift.after - shift.noise > shift.before * (1 + percent / 100):

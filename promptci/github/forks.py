@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from promptci.core.record import Record, Revision, Spend, read_record
+from promptci.app.records import read_record
+from promptci.core.record import Record, Revision, Spend
 from promptci.github.client import GitHub
 from promptci.github.context import PullRequest, WorkflowRun
 from promptci.support.problems import Invalid

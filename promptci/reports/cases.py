@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 
-from promptci.core.record import Answer, CaseResult, CheckResult, Record, SideResult
+from promptci.core.record import Answer, CaseResult, Grade, Record, SideResult
 from promptci.core.sample import Sample
 from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
 from promptci.reports.diffs import answer_diff, excerpt_snippet, snippet_lines
@@ -135,11 +135,11 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
         yield Snippet([(" ", after)])
 
 
-def _is_reason(result: CheckResult, case: CaseResult) -> bool:
+def _is_reason(result: Grade, case: CaseResult) -> bool:
     return case.cause is not None and result.found == case.reason
 
 
-def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:
+def _unmet(result: Grade, answer: str) -> Iterator[Block]:
     expected = result.expected or f"{quoted(result.check)} {'failed' if result.status == 'failed' else 'has no grade'}"
     expected = one_line(expected, 300)
     yield from message(f"{expected}: {result.found}" if result.found else expected)
@@ -148,9 +148,9 @@ def _unmet(result: CheckResult, answer: str) -> Iterator[Block]:
         yield excerpt_snippet(result.excerpt)
 
 
-def answer_text(sample: Sample) -> str:
+def answer_text(sample: Sample, if_empty: str = "(empty answer)") -> str:
     calls = [f"{call.name}({call.arguments})" for call in sample.tool_calls]
-    return "\n".join(part for part in (sample.text, *calls) if part.strip()) or "(empty answer)"
+    return "\n".join(part for part in (sample.text, *calls) if part.strip()) or if_empty
 
 
 def failure_text(record: Record, case: CaseResult) -> str:

@@ -39,9 +39,9 @@ def headline_of(view: Overview) -> str:
     else:
         first = [_all_well(view)]
     text = ", ".join([*first, *_news(view)])
-    shift = view.totals.usd or view.totals.tokens
-    if shift and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
-        text += f" · {'cost' if view.totals.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
+    total = record.summary.total
+    if total and (shift := total.usd or total.tokens) and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
+        text += f" · {'cost' if total.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
     if _called_nothing(view):
         text += " · no model called"
     prefix = {"drift": "Drift: ", "candidate": "Not ready to upgrade: "}.get(record.mode, "")
@@ -95,7 +95,7 @@ def _all_well(view: Overview) -> str:
     if record.mode == "drift" and record.base is None:
         return f"Recorded a baseline of {cases}; nothing was compared"
     if record.mode == "drift":
-        compared = view.totals.compared
+        compared = record.summary.compared
         return (
             f"No drift in {counted(compared, 'case')}"
             if compared

@@ -10,12 +10,13 @@ import jinja2
 import msgspec
 
 from promptci.core.record import CaseResult, Record
+from promptci.core.summary import SideFigures
 from promptci.reports.blocks import Snippet
 from promptci.reports.cases import notes_on, telling_answers
 from promptci.reports.headline import headline_of, tone_of
 from promptci.reports.outline import Outline
 from promptci.reports.overview import KINDS, Overview, kind_of, side_names
-from promptci.reports.tables import Figures, both_sides, group_cases
+from promptci.reports.tables import cost_of_1000, passing
 from promptci.reports.text import one_line, split_code, visible
 
 
@@ -74,9 +75,8 @@ def _row(record: Record, case: CaseResult) -> dict[str, Any]:
 
 
 def _plots(record: Record) -> Iterator[Plot]:
-    for noun in ("suite", "model"):
-        groups = group_cases(record.cases, noun)
-        sides = {name: _named(*both_sides(cases)) for name, cases in groups.items()}
+    for noun, groups in (("suite", record.summary.by_suite), ("model", record.summary.by_model)):
+        sides = {name: _named(figures.base, figures.head) for name, figures in groups.items()}
         if not sides:
             return
         yield Plot(f"Pass rate by {noun}", [(name, [_passes(*side) for side in both]) for name, both in sides.items()])
@@ -85,13 +85,13 @@ def _plots(record: Record) -> Iterator[Plot]:
         yield Plot(f"Cost of 1,000 answers by {noun}", costs)
 
 
-def _named(base: Figures | None, head: Figures | None) -> list[tuple[str, Figures]]:
+def _named(base: SideFigures | None, head: SideFigures | None) -> list[tuple[str, SideFigures]]:
     return [(side, figures) for side, figures in (("base", base), ("head", head)) if figures]
 
 
-def _passes(side: str, figures: Figures) -> Bar:
-    return Bar(side, 100 * figures.passed / figures.cases, figures.passing)
+def _passes(side: str, figures: SideFigures) -> Bar:
+    return Bar(side, 100 * figures.passed / figures.cases, passing(figures))
 
 
-def _cost(side: str, figures: Figures, most: float) -> Bar:
-    return Bar(side, 100 * (figures.usd or 0) / (most or 1), figures.cost)
+def _cost(side: str, figures: SideFigures, most: float) -> Bar:
+    return Bar(side, 100 * (figures.usd or 0) / (most or 1), cost_of_1000(figures))

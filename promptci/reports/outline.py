@@ -52,8 +52,7 @@ class Outline:
         # A broad drop has no proved case, so the cases that slipped stand in as examples.
         slipped = [case for case in view.of["flaky"] if case.first_move < 0] if self.record.broad_drop else []
         groups = same_failures(view.blocking or slipped, _OPEN_FAILURES)[:_OPEN_FAILURES]
-        shown = {id(group[0]) for group in groups}
-        others = [case for case in view.blocking if id(case) not in shown]
+        others = [case for case in view.blocking if not any(case is group[0] for group in groups)]
         sections = _filled(
             Section(groups, self._group),
             Section(others, self._case, f"More failures ({len(others):,})", "folded"),
@@ -72,7 +71,7 @@ class Outline:
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
             _messages(list(self._warnings()), "warning"),
-            *breakdown_tables(self.view),
+            *breakdown_tables(record.summary),
             Section(changes[:open_prompts], edit),
             _messages(record.notices[:_OPEN_NOTICES]),
             Section(prompts, edit, f"{prompts_title} ({len(prompts):,})", "folded"),
@@ -116,7 +115,7 @@ class Outline:
         if self.record.mode == "check":
             return
         added = sum(case.change == "added" for case in self.record.cases)
-        counts = {"compared": view.totals.compared, "added": added, "unchanged": len(view.of["unchanged"])}
+        counts = {"compared": self.record.summary.compared, "added": added, "unchanged": len(view.of["unchanged"])}
         parts: list[str] = []
         for word, number in counts.items():
             if number:

@@ -1,11 +1,9 @@
 """A record's cases, sorted once into the kinds that every report speaks of."""
 
 from collections import defaultdict
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from promptci.core.record import CaseResult, Record
-from promptci.evaluation.totals import Totals, totals
 from promptci.reports.blocks import Tone
 from promptci.support.strings import shorten
 
@@ -57,7 +55,7 @@ def kind_of(case: CaseResult) -> Kind:
         return "undecided"
     if case.change in ("removed", "unchanged"):
         return case.change
-    if case.known_failure is not None and case.status == "failed":
+    if case.fails_as_known:
         return "known"
     if case.change in ("fixed", "flaky", "loosened", "added", "still_failing"):
         return case.change
@@ -92,7 +90,3 @@ class Overview:
         answered = (case.head.answers[0] for case in record.cases if case.head and case.head.answers)
         self.unmetered = sum(answer.sample.unmetered for answer in answered)
         self.several_models = len({case.model for case in record.cases}) > 1
-
-    @cached_property
-    def totals(self) -> Totals:
-        return totals(self.record.cases)

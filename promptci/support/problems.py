@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 FILE_HINT = "check the path, its permissions and the free disk space"
-KEY_HINT = "set it in the environment, or in .env"
 
 KeyPath = tuple[str | int, ...]
 """The keys and indexes that lead to a value inside a file."""

@@ -98,16 +98,17 @@ def _steps(path: str, asked: str) -> list[str]:
 class FolderTree(_Tree):
     commit = None
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, leaving_out: Collection[str] = ()) -> None:
         self.root = self.git_folder = root.resolve()
+        self._left_out = set(leaving_out)
 
     @cached_property
     def paths(self) -> Collection[str]:
         tagged = try_git(self.root, "ls-files", "-z", "-t", "--cached", "--others", "--deleted", "--exclude-standard")
         if tagged is None:
-            return self._walk()
+            return self._walk() - self._left_out
         entries = tagged.split("\0")[:-1]
-        return {entry[2:] for entry in entries} - {entry[2:] for entry in entries if entry[0] == "R"}
+        return {entry[2:] for entry in entries} - {entry[2:] for entry in entries if entry[0] == "R"} - self._left_out
 
     def _walk(self) -> set[str]:
         found = set()

@@ -9,7 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from promptci.core.case import Calls, Source
+from promptci.core.request import Request
 from promptci.core.sample import Sample
+from promptci.core.trace import Trace
 from promptci.support.digest import canonical_json, digest
 from promptci.support.problems import Invalid
 from promptci.support.tree import Tree, beside
@@ -90,8 +92,15 @@ class CommandTarget(Struct, frozen=True):
         return digest(program.folder, program.arguments, code, self.variables, self.output_cap)
 
     @property
-    def request(self) -> None:
-        return None
+    def requests(self) -> tuple[Request, ...]:
+        return ()
+
+    @property
+    def open_ended(self) -> bool:
+        return True
+
+    def trace(self, sample: Sample) -> Trace:
+        return Trace(sample.exchanges or ())
 
     @property
     def question(self) -> str:

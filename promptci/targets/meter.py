@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from promptci.core.case import REPEAT, Calls
 from promptci.core.errors import Unanswered
 from promptci.core.request import Model, Request
-from promptci.core.sample import Exchange, Sample, Usage, total_usd
+from promptci.core.sample import Sample, Usage, total_usd
+from promptci.core.trace import ModelCall
 from promptci.providers.bounds import Body
 from promptci.providers.lifecycle import listed
 from promptci.providers.protocols import PROTOCOLS
@@ -130,10 +131,18 @@ class Meter:
             usd=total_usd(sample.usd for sample in samples),
             latency=round(sum(sample.latency for sample in samples), 4),
             cached=all(sample.cached for sample in samples),
-            exchanges=tuple(
-                Exchange(request.model.id, self._shown(transcript(request)), sample.text, sample.served_model)
-                for request, sample in calls
-            ),
+            exchanges=tuple(self._traced(request, sample) for request, sample in calls),
+        )
+
+    def _traced(self, request: Request, sample: Sample) -> ModelCall:
+        turns = PROTOCOLS[request.api].new_turns(request.body)
+        return ModelCall(
+            model=request.model.id,
+            request=self._shown(transcript(request)),
+            answer=sample.text,
+            served_model=sample.served_model,
+            tool_calls=sample.tool_calls,
+            turns=tuple(replace(turn, text=self._shown(turn.text)) for turn in turns),
         )
 
     def _shown(self, text: str) -> str:

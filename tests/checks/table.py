@@ -1,4 +1,4 @@
-"""Grade many answers in one run of the command line."""
+"""Grader many answers in one run of the command line."""
 
 SUITE = "a.promptci.yaml"
 MODEL = "claude-haiku-5-5"

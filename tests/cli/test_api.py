@@ -49,6 +49,17 @@ def test_dotenv_is_read_without_changing_the_callers_environment(shop, provider,
     assert "ANTHROPIC_API_KEY" not in os.environ
 
 
+def test_a_token_in_dotenv_signs_in_as_it_does_on_the_command_line(shop, provider, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    shop.write(".env", "ANTHROPIC_AUTH_TOKEN=token-from-the-file")
+
+    verdicts = promptci.run(folder=shop.root, cache=False).verdict, shop.run("--no-cache").record["verdict"]
+
+    assert verdicts == ("pass", "pass")
+    assert [call.headers["authorization"] for call in provider.calls] == ["Bearer token-from-the-file"] * 2
+    assert "ANTHROPIC_AUTH_TOKEN" not in os.environ
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -10,6 +10,7 @@ from promptci.drift.baseline import FEWEST_SAMPLES
 from promptci.drift.trials import ThenAndNow, Watching
 from promptci.evaluation.sampling import sample_until_decided
 from promptci.evaluation.statistics import proof_needed
+from promptci.evaluation.trial import TrialSetup
 
 
 def test_quiet_weeks_are_quiet_and_a_broken_case_is_caught():
@@ -22,7 +23,7 @@ def test_quiet_weeks_are_quiet_and_a_broken_case_is_caught():
 @given(depth=st.integers(FEWEST_SAMPLES, 20), checks=st.integers(1, 10**6), rate=st.sampled_from([0, 0.3, 0.6]))
 def test_a_baseline_is_deep_enough_however_the_suite_has_grown(depth, checks, rate):
     sides = ThenAndNow([PASSED] * depth, coin(rate, random.Random(checks)))
-    trial = Watching(sides=sides, head_checks=[CHECK], base_checks=[CHECK], depth=depth)
+    trial = Watching(TrialSetup(sampler=sides, head_checks=[CHECK], base_checks=[CHECK]), depth=depth)
 
     asyncio.run(sample_until_decided([trial], proof_needed(checks)))
 

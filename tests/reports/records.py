@@ -7,19 +7,19 @@ from promptci.core.record import (
     Answer,
     BudgetUse,
     CaseResult,
-    CheckResult,
     ContractResult,
     Estimate,
     Evidence,
+    Grade,
     Objection,
     PromptChange,
-    Record,
+    Results,
     Revision,
     SideResult,
     Spend,
 )
 from promptci.core.sample import Sample, Usage
-from promptci.evaluation.verdict import conclude
+from promptci.evaluation.verdict import Policy, conclude
 from promptci.reports.blocks import Links
 
 SUITE = "evals/support.promptci.yaml"
@@ -30,9 +30,9 @@ GOOD, BAD = _ANSWER.format("within 30 days of delivery,"), _ANSWER.format("for a
 
 
 def side(text, passed, total=1, check="contains: 30 days", model=MODEL, usd=0.0004, **sample):
-    failure = CheckResult(check, "failed", f"Expected to contain `{check.partition(': ')[2]}`")
+    failure = Grade(check, "failed", f"Expected to contain `{check.partition(': ')[2]}`")
     made = Sample(**{"text": text, "usage": Usage(80, len(text) // 4), "usd": usd, "latency": 0.8, **sample})
-    good, bad = Answer(made, "passed", (CheckResult(check, "passed"),)), Answer(made, "failed", (failure,))
+    good, bad = Answer(made, "passed", (Grade(check, "passed"),)), Answer(made, "failed", (failure,))
     status = "passed" if 2 * passed >= total else "failed"
     answers = (good,) * passed + (bad,) * (total - passed)
     return SideResult(model=model, status=status, passed=passed, total=total, answers=answers, question="Ticket: ...")
@@ -91,7 +91,7 @@ def record(*cases, **fields):
         "suites": tuple(dict.fromkeys(each.suite for each in cases)),
         "prompt_changes": (change,),
     }
-    return conclude(Record(verdict="pass", cases=cases, **defaults | fields))
+    return conclude(Results(cases=cases, **defaults | fields), Policy())
 
 
 def scenes():
@@ -139,7 +139,7 @@ def scenes():
 
 def hostile(one, two, three):
     """A record with a case of each kind, and these texts in every field that holds one."""
-    result = CheckResult(one, "failed", two, three, one)
+    result = Grade(one, "failed", two, three, one)
     head = replace(side("", 0), model=two, answers=(Answer(Sample(text=three), "failed", (result,)),), question=one)
     named = {"suite": three, "path": two, "model": two, "vars": {one: two}}
     return record(

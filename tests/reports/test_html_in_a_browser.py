@@ -3,7 +3,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from promptci.core.record import Answer, CheckResult
+from promptci.core.record import Answer, Grade
 from promptci.core.sample import Sample
 from promptci.reports.html import html_report
 from tests.reports.records import case, hostile, passing, record, regressed
@@ -40,7 +40,7 @@ def show(browser, tmp_path):
 
 def mixed():
     failure = regressed("refund")
-    verdict = CheckResult("llm_judge: is polite", "failed", "Expected to be polite", "it sounds curt", score=0.2)
+    verdict = Grade("llm_judge: is polite", "failed", "Expected to be polite", "it sounds curt", score=0.2)
     last = Answer(Sample(text="No."), "failed", (verdict,))
     return record(
         case("greeting"),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from promptci.core.amount import Amount
 from promptci.core.record import BudgetUse, ContractResult, Estimate, Objection, PromptChange, Revision, Shard, Spend
-from promptci.core.sample import Exchange
+from promptci.core.trace import ModelCall
 from promptci.reports.blocks import Snippet
 from promptci.reports.diffs import answer_diff, excerpt_snippet, line_diff, snippet_lines, word_diff
 from promptci.reports.headline import headline
@@ -198,7 +198,7 @@ def test_a_program_that_made_no_call_is_unmetered_and_not_free():
 
 
 def test_a_program_is_shown_with_its_number_of_calls():
-    call = Exchange("m", "request")
+    call = ModelCall("m", "request")
     before, after = side("x", 1, exchanges=(call,) * 2), side("y", 0, exchanges=(call,) * 3)
     made = record(replace(regressed("a"), base=before, head=after))
 

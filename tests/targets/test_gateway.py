@@ -11,8 +11,10 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptci.app.job import Job
 from promptci.app.options import Options
+from promptci.app.planning import empty_plan
+from promptci.app.repository import open_repo
+from promptci.app.run import Run
 from promptci.core.request import Model
 from promptci.providers.endpoints import built_in_endpoints
 from promptci.providers.requests import make_request
@@ -33,10 +35,10 @@ def through_gateway(repo, provider):
 
     async def serve(use, **options):
         with (
-            Job(Options(folder=repo.root, **options), os.environ) as job,
-            closing(Workspace(job.tree, os.environ, 60, job.config.endpoints)) as workspace,
+            open_repo(Options(folder=repo.root, **options), os.environ) as opened,
+            closing(Workspace(opened.tree, os.environ, 60, opened.config.endpoints)) as workspace,
         ):
-            async with job.open_caller() as caller:
+            async with Run(opened, empty_plan(opened, opened.config)).caller as caller:
                 meter = Meter(caller, 0, 777, workspace)
                 async with (
                     gateway(meter) as env,

@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from promptci.core.errors import Unanswered
-from promptci.core.record import COMPLETE_ANSWER, Answer, CheckResult, ContractResult, Objection, Shard
+from promptci.core.record import COMPLETE_ANSWER, Answer, ContractResult, Grade, Objection, Shard
 from promptci.core.sample import Sample, Usage
-from promptci.evaluation.sampling import Look, Trial, broad_drop, sample_until_decided
+from promptci.core.summary import Shift
+from promptci.evaluation.sampling import broad_drop, sample_until_decided
 from promptci.evaluation.statistics import (
-    Shift,
     Tally,
     decide,
     decide_exactly,
@@ -18,7 +18,8 @@ from promptci.evaluation.statistics import (
     paired_shift,
     proof_needed,
 )
-from promptci.evaluation.verdict import conclude
+from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
+from promptci.evaluation.verdict import Policy, conclude
 from tests.reports.records import case, record, side, unrun
 
 
@@ -28,18 +29,18 @@ class Script:
     def __init__(self, base, head):
         self.words = base.split(), head.split()
 
-    async def look(self, index, with_base):
-        base, head = (look(words[min(index, len(words) - 1)]) for words in self.words)
+    async def sample(self, index, with_base):
+        base, head = (sample(words[min(index, len(words) - 1)]) for words in self.words)
         return base if with_base else None, head
 
 
-def look(word):
+def sample(word):
     problem = Unanswered(word, word) if word in ("rejected", "transient") else None
-    return Look(frozenset() if problem else frozenset(word) - {"-"}, problem=problem)
+    return GradedSample(frozenset() if problem else frozenset(word) - {"-"}, problem=problem)
 
 
 def trial(base="-", head="x", **fields):
-    return Trial(sides=Script(base, head), **{"head_checks": "xy", "base_checks": "xy"} | fields)
+    return Trial(TrialSetup(sampler=Script(base, head), **{"head_checks": "xy", "base_checks": "xy"} | fields))
 
 
 def sampled(trials, **options):
@@ -68,7 +69,7 @@ def sampled(trials, **options):
 def test_one_trial(fields, findings, samples, first_move):
     [done] = sampled([trial(**fields)])
 
-    assert (done.findings, len(done.head), done.first_move) == (findings, samples, first_move)
+    assert (done.changes, len(done.head), done.first_move) == (findings, samples, first_move)
     assert done.decided == done.confirmed == bool(samples)
 
 
@@ -84,7 +85,7 @@ def test_once_the_verdict_is_certain_the_rest_get_a_short_look():
     sampled(fixes + breaks)
 
     assert [(len(each.head), each.confirmed) for each in breaks] == [(5, True)] * 10 + [(2, False)] * 2
-    assert [each.findings for each in fixes] == [{"x": "fixed"}] * 12
+    assert [each.changes for each in fixes] == [{"x": "fixed"}] * 12
 
 
 def test_one_proven_regression_is_enough_and_without_one_all_are_looked_at_in_depth():
@@ -111,29 +112,31 @@ class StoredBase:
     def __init__(self, votes):
         self.votes = votes
 
-    async def renew(self):
+    async def renew_base(self):
         self.votes = (False,)
 
-    async def look(self, index, with_base):
+    async def sample(self, index, with_base):
         def given(failed, votes):
-            return Look(frozenset(failed), tuple(Answer(Sample(text="", cached=vote), "passed", ()) for vote in votes))
+            return GradedSample(
+                frozenset(failed), tuple(Answer(Sample(text="", cached=vote), "passed", ()) for vote in votes)
+            )
 
         return given("", self.votes), given("" if index else "x", (True, False))
 
 
 @pytest.mark.parametrize(("worse", "whole", "renewed"), [(7, True, 0), (8, True, 8), (4, False, 0), (5, False, 5)])
 def test_stored_bases_are_renewed_only_for_a_broad_drop_which_a_shard_suspects_sooner(worse, whole, renewed):
-    trials = [Trial(sides=StoredBase((True,)), head_checks="x", base_checks="x") for _ in range(worse)]
+    trials = [Trial(TrialSetup(sampler=StoredBase((True,)), head_checks="x", base_checks="x")) for _ in range(worse)]
 
-    sampled(trials, whole=whole, renew_base=lambda each: each.sides.renew())
+    sampled(trials, whole=whole)
 
-    assert sum(each.sides.votes == (False,) for each in trials) == renewed
+    assert sum(each.setup.sampler.votes == (False,) for each in trials) == renewed
 
 
 def test_a_drop_that_outlasts_renewing_still_makes_the_verdict_certain():
-    trials = [Trial(sides=StoredBase((True,)), head_checks="x", base_checks="x") for _ in range(11)]
+    trials = [Trial(TrialSetup(sampler=StoredBase((True,)), head_checks="x", base_checks="x")) for _ in range(11)]
 
-    sampled(trials, renew_base=lambda each: each.sides.renew())
+    sampled(trials)
 
     assert [each.confirmed for each in trials] == [True] * 10 + [False]
 
@@ -142,8 +145,8 @@ def test_a_failure_in_one_case_stops_the_others():
     stopped = []
 
     class Sides:
-        async def look(self, index, with_base):
-            if self is trials[1].sides:
+        async def sample(self, index, with_base):
+            if self is trials[1].setup.sampler:
                 raise OSError
             try:
                 await asyncio.Event().wait()
@@ -153,9 +156,9 @@ def test_a_failure_in_one_case_stops_the_others():
     async def run():
         with pytest.raises(OSError):  # noqa: PT011
             await asyncio.wait_for(sample_until_decided(trials, 250), 10)
-        assert stopped == [trials[0].sides]
+        assert stopped == [trials[0].setup.sampler]
 
-    trials = [Trial(sides=Sides(), head_checks="x", base_checks="x") for _ in range(2)]
+    trials = [Trial(TrialSetup(sampler=Sides(), head_checks="x", base_checks="x")) for _ in range(2)]
     asyncio.run(run())
 
 
@@ -216,7 +219,7 @@ def costing(before, after, base_model="m", tokens=100):
     ],
 )
 def test_the_cost_limit(cases, verdict, words):
-    concluded = conclude(record(*cases), max_cost_increase=50)
+    concluded = conclude(record(*cases), Policy(max_cost_increase=50))
 
     assert concluded.verdict == verdict
     assert words in "".join(objection.message for objection in concluded.objections)
@@ -255,6 +258,6 @@ def test_what_decides_the_verdict(cases, fields, verdict):
 
 def test_an_answer_is_cut_off_whatever_its_other_checks_say():
     [answer] = (starved := cut_off()).head.answers
-    answer = replace(answer, checks=(*answer.checks, CheckResult("not_contains: sorry", "passed")))
+    answer = replace(answer, checks=(*answer.checks, Grade("not_contains: sorry", "passed")))
 
     assert record(replace(starved, head=replace(starved.head, answers=(answer,)))).verdict == "incomplete"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
 
-from promptci.checks.base import Finding, Grade, Rule, Setup
+from promptci.checks.base import Finding, Grader, Rule, Setup
 from promptci.checks.excerpts import as_json, listed, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import same_json
@@ -66,7 +66,7 @@ class ToolCalled(Rule):
         arguments = f" with {quoted(as_json(self.arguments))}" if self.arguments else ""
         return f"call {quoted(self.value) if self.value else 'a tool'}{arguments}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         target = setup.subject.target
         tools = [tool.name for tool in target.prompt.tools] if isinstance(target, PromptTarget) else []
         # Catch typos: a negated check on a misspelt name would always pass.

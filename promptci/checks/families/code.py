@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from promptci.checks.base import Check, Finding, Grade, Rule, Setup
+from promptci.checks.base import Check, Finding, Grader, Rule, Setup
 from promptci.checks.excerpts import listed
 from promptci.checks.python.extraction import does_something, extract_code, parse
 from promptci.checks.python.sandbox import Outcome, Task, missing_sandbox, run_in_sandbox
@@ -136,7 +136,7 @@ class PythonExec(Check):
     def expectation(self) -> str:
         return "pass its tests when run"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         if (self.function is None) != (self.cases is None):
             raise Invalid("python_exec: `function` and `cases` go together", "set both")
         if self.value and self.file:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import UNSET
 from pydantic import BeforeValidator, Field
 
-from promptci.checks.base import Check, Finding, Grade, Rule, Setup
+from promptci.checks.base import Check, Finding, Grader, Rule, Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import Spellings, enum_values, same_json, texts_in
@@ -55,7 +55,7 @@ class _InspectsJson(_ReadsJson):
     ignore_enum_whitespace: bool = False
     r"""Accept a text that is an expected value but for white space, such as `"r\nhr"` for `rhr`."""
 
-    def _on_json(self, inspect: Callable[[Any], Awaitable[Finding]]) -> Grade:
+    def _on_json(self, inspect: Callable[[Any], Awaitable[Finding]]) -> Grader:
         async def grade(attempt: Attempt) -> Finding:
             try:
                 return await inspect(read_json(attempt.sample.text, self.allow_fence))
@@ -102,7 +102,7 @@ class JsonSchema(_InspectsJson):
     def expectation(self) -> str:
         return f"match the schema in {quoted(self.value)}" if isinstance(self.value, str) else "match the schema"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         from promptci.checks.json.schema import Schema
 
         schema = Schema(self.value, setup)
@@ -131,7 +131,7 @@ class JsonModel(_InspectsJson):
     def expectation(self) -> str:
         return f"be a valid {quoted(self.value)}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         model = setup.function(self.value)
         spellings = cache(lambda: Spellings(enum_values(model.json_schema_now())))
         if setup.workspace.tree.commit is None:  # The base's code is not run until it is needed.
@@ -186,7 +186,7 @@ class JsonPath(_InspectsJson):
         ]
         return " ".join(["have", quoted(self.value), *wanted])
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         from promptci.checks.json.path import compile_path
 
         path = compile_path(self.value)

@@ -16,7 +16,7 @@ from itertools import count
 from msgspec.structs import replace
 from pydantic import Field, PositiveInt
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
 from promptci.checks.judging.reply import Ruling, read_ruling
@@ -72,7 +72,7 @@ class LlmJudge(Check):
         score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
         return f"meet the rubric {quoted(self.value.strip())}{score}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         model = setup.model(self.model) if self.model else None
         if self.params:
             if model is None:

@@ -1,6 +1,6 @@
 """Regular expressions, which cannot hang a run."""
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.options import Phrase
 from promptci.checks.timed_pattern import compile_pattern
@@ -27,7 +27,7 @@ class Regex(Check):
     def expectation(self) -> str:
         return f"match {quoted(self.value)}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         pattern = compile_pattern(self.value, self.case_sensitive)
 
         async def grade(attempt: Attempt) -> Finding:

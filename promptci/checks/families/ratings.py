@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from pydantic import Field, PositiveInt
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.stored.ratings import Ratings, average, prompt_version, ratings_path, read_ratings
 from promptci.core.case import Attempt
 from promptci.support.problems import Invalid
@@ -40,7 +40,7 @@ class MinRating(Check):
     def expectation(self) -> str:
         return f"be rated at least {self.value:g} of 5"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         if (target := setup.subject.target).digest != target.lasting_digest:
             hint = "add `watch`, with the files that can affect the program"
             raise Invalid("without `watch`, any commit would void this command's ratings", hint)

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.options import Phrase
 from promptci.core.case import Attempt
@@ -54,7 +54,7 @@ class Python(Check):
         score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
         return f"pass {quoted(self.value)}{score}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         scorer = setup.function(self.value)
         # The scorer may read a variable that the prompt does not use.
         setup.depends_on.append(setup.subject.vars)

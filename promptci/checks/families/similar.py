@@ -5,7 +5,7 @@ import math
 import msgspec
 from pydantic import Field
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.options import Phrase
 from promptci.core.case import Attempt, SideCall
@@ -42,7 +42,7 @@ class Similar(Check):
     def expectation(self) -> str:
         return f"have a similarity of at least {self.threshold:g} to {quoted(self.value)}"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         model = setup.model(self.model)
         if PROTOCOLS[model.endpoint.api].sdk != Embeddings.sdk:
             hint = "name an OpenAI-compatible model, such as text-embedding-3-small"

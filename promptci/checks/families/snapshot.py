@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BeforeValidator, Field
 
-from promptci.checks.base import Check, Finding, Grade, Setup
+from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.stored.paths import default_snapshot, for_model, is_absent, writable
 from promptci.core.case import Attempt
@@ -78,7 +78,7 @@ class Snapshot(Check):
     def expectation(self) -> str:
         return "match its snapshot" if self.threshold == 1 else f"be at least {self.threshold:.0%} like its snapshot"
 
-    def prepare(self, setup: Setup) -> Grade:
+    def prepare(self, setup: Setup) -> Grader:
         name = self._file(setup)
         tree, path = setup.workspace.tree, beside(setup.suite, name)
         if setup.update_snapshots:
@@ -108,7 +108,7 @@ class Snapshot(Check):
             has_own = has_own or owners.setdefault(beside(setup.suite, plain), model) != model
         return own if has_own else plain
 
-    def _updater(self, file: Path, path: str, update: _Update) -> Grade:
+    def _updater(self, file: Path, path: str, update: _Update) -> Grader:
         async def grade(attempt: Attempt) -> Finding:
             # A file is written once a run. Other samples, and tests that share the file, are compared with it.
             async with update.locks.setdefault(file, asyncio.Lock()):

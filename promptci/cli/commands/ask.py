@@ -22,10 +22,17 @@ def command(text: str, system: str | None, max_tokens: int | None, **flags: Any)
       promptci ask "Name three colours" --model claude-haiku-5-5
       promptci ask - < prompt.txt
     """
-    from promptci.app.foreground import open_job, run_in_foreground
-    from promptci.cli.local.ask import ask_all, find_questions
+    from promptci.app.ask import answer_all, find_questions
+    from promptci.app.foreground import run_in_foreground
+    from promptci.app.output import EXIT_CODES
+    from promptci.app.repository import open_local_repo
+    from promptci.cli.answers import print_answer
+    from promptci.core.sample import Sample
 
     options, _ = split_flags(flags)
-    with open_job(options) as job:
-        questions = find_questions(job, sys.stdin.read() if text == "-" else text, system, max_tokens)
-        return run_in_foreground(lambda stop, _: ask_all(job, questions, stop), show_progress=False)
+    with open_local_repo(options) as repo:
+        questions = find_questions(repo, sys.stdin.read() if text == "-" else text, system, max_tokens)
+        answers = run_in_foreground(lambda stop, _: answer_all(repo, questions, stop), show_progress=False)
+    for (label, _), answer in zip(questions, answers, strict=False):
+        print_answer(label, answer)
+    return EXIT_CODES["pass" if answers and all(isinstance(answer, Sample) for answer in answers) else "incomplete"]

@@ -16,9 +16,12 @@ def command(**flags: Any) -> int:
       promptci check
       promptci check evals/ --require-pinned
     """
-    from promptci.app.foreground import open_job
     from promptci.app.output import deliver
+    from promptci.app.planning import plan_head
+    from promptci.app.repository import open_local_repo
+    from promptci.app.run import Run
 
     options, outputs = split_flags(flags)
-    with open_job(options) as job:
-        return deliver(job.preview(job.plan_head("check")), outputs)
+    with open_local_repo(options) as repo:
+        run = Run(repo, plan_head(repo, "check"))
+        return deliver(run.finish(run.preview()), outputs)

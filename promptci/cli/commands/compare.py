@@ -26,11 +26,12 @@ def command(base: str | None, **flags: Any) -> int:
       promptci compare --base origin/main -k refund_window
       promptci compare --dry-run
     """
-    from promptci.app.foreground import open_job, run_plan
+    from promptci.app.foreground import run_in_foreground
     from promptci.app.output import deliver
-    from promptci.app.repository import WORKING_TREE, merge_base
+    from promptci.app.planning import plan_against
+    from promptci.app.repository import open_local_repo
+    from promptci.app.run import Run
 
     options, outputs = split_flags(flags)
-    with open_job(options) as job:
-        plan = job.plan_compare(merge_base(job.root, base), WORKING_TREE)
-        return deliver(run_plan(job, plan), outputs)
+    with open_local_repo(options) as repo:
+        return deliver(run_in_foreground(Run(repo, plan_against(repo, base)).record), outputs)

@@ -21,14 +21,14 @@ def command(baseline: Path | None, update_baseline: bool, candidate: str | None,
       promptci drift --candidate claude-haiku-5-5
     """
     from promptci.app.drift import drift_with_file, try_candidate
-    from promptci.app.foreground import open_job
     from promptci.app.output import deliver
+    from promptci.app.repository import open_local_repo
 
     if candidate is not None and (baseline or update_baseline):
         raise click.UsageError("--candidate compares two models and uses no baseline. Leave one of the options out.")
     if candidate == "":
         raise click.UsageError("--candidate is empty. Name a model.")
     options, outputs = split_flags(flags)
-    with open_job(options) as job:
-        record = try_candidate(job, candidate) if candidate else drift_with_file(job, baseline, update_baseline)
+    with open_local_repo(options) as repo:
+        record = try_candidate(repo, candidate) if candidate else drift_with_file(repo, baseline, update_baseline)
         return deliver(record, outputs)

@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import click
 
 
@@ -15,9 +12,10 @@ def command(model: str | None, action: str | None) -> None:
       promptci init
       promptci init --model ollama/llama3.2 --action my-org/promptci@v1
     """
-    from promptci.app.foreground import load_dotenv
+    from promptci.app.options import Options
+    from promptci.app.repository import open_local_repo
     from promptci.app.starter import start_project
 
-    load_dotenv(Path())
-    for line in start_project(Path(), os.environ, model, action):
-        click.echo(line)
+    with open_local_repo(Options()) as repo:
+        for line in start_project(repo, model, action):
+            click.echo(line)

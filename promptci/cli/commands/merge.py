@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,11 @@ def command(records: tuple[Path, ...], **flags: Any) -> int:
       promptci merge shard-*.json --junit junit.xml
     """
     from promptci.app.output import deliver
-    from promptci.core.record import read_record
+    from promptci.app.records import finish, read_record
     from promptci.evaluation.shards import merge_shards
-    from promptci.evaluation.verdict import conclude
+    from promptci.evaluation.verdict import Policy
+    from promptci.support.redaction import Redactor
 
     options, outputs = split_flags(flags)
-    return deliver(conclude(merge_shards([read_record(path) for path in records]), options.max_cost_increase), outputs)
+    results = merge_shards([read_record(path) for path in records])
+    return deliver(finish(results, Policy(options.max_cost_increase), Redactor(os.environ)), outputs)

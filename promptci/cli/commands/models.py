@@ -21,11 +21,12 @@ def command(paths: tuple[Path, ...], pin: bool, as_json: bool) -> int:
     """
     import msgspec
 
-    from promptci.app.foreground import open_job
-    from promptci.app.models import list_models, model_table
+    from promptci.app.models import list_models
+    from promptci.app.repository import open_local_repo
+    from promptci.cli.model_table import model_table
 
     options = Options(paths=paths)
-    with open_job(options) as job:
-        listing = job.redactor.data(list_models(job, pin))
+    with open_local_repo(options) as repo:
+        listing = list_models(repo, pin)
     click.echo(msgspec.json.encode(listing, enc_hook=str) if as_json else model_table(listing))
     return 0

@@ -21,7 +21,7 @@ def command(record: Path, **flags: Any) -> int:
       promptci report record.json --html report.html --junit junit.xml
     """
     from promptci.app.output import deliver
-    from promptci.core.record import read_record
+    from promptci.app.records import read_record
 
     deliver(read_record(record), split_flags(flags)[1])
     return 0

@@ -29,15 +29,16 @@ def command(answers: int, base: str | None, rater: str | None, averages: bool, *
       promptci review --base main
       promptci review --averages
     """
-    from promptci.app.foreground import open_job
-    from promptci.app.repository import WORKING_TREE, merge_base
-    from promptci.cli.local.review import Review
+    from promptci.app.planning import plan_against, plan_head
+    from promptci.app.repository import open_local_repo
+    from promptci.app.run import Run
+    from promptci.cli.rating import RatingSession
     from promptci.support.git import try_git
 
     options, _ = split_flags(flags)
-    with open_job(options) as job:
-        plan = job.plan_compare(merge_base(job.root, base), WORKING_TREE) if base else job.plan_head()
-        review = Review(job, plan, rater or try_git(job.root, "config", "user.name") or "")
-        code = 0 if averages else review.ask(answers)
-        review.print_averages()
+    with open_local_repo(options) as repo:
+        plan = plan_against(repo, base) if base else plan_head(repo)
+        session = RatingSession(Run(repo, plan), rater or try_git(repo.root, "config", "user.name") or "")
+        code = 0 if averages else session.ask(answers)
+        session.print_averages()
         return code

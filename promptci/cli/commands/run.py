@@ -18,10 +18,12 @@ def command(**flags: Any) -> int:
       promptci run evals/support.promptci.yaml -k refund --verbose
       promptci run --model ollama/llama3.2 --junit results.xml
     """
-    from promptci.app.foreground import open_job, run_plan
+    from promptci.app.foreground import run_in_foreground
     from promptci.app.output import deliver
+    from promptci.app.planning import plan_head
+    from promptci.app.repository import open_local_repo
+    from promptci.app.run import Run
 
     options, outputs = split_flags(flags)
-    with open_job(options) as job:
-        plan = job.plan_head()
-        return deliver(run_plan(job, plan), outputs)
+    with open_local_repo(options) as repo:
+        return deliver(run_in_foreground(Run(repo, plan_head(repo)).record), outputs)

@@ -1,4 +1,3 @@
-import os
 import socket
 from typing import Any
 
@@ -37,21 +36,21 @@ def command(host: str, port: int, **flags: Any) -> None:
       promptci serve --budget-usd 5
       curl -X POST localhost:8000/run --json '{"model": "claude-haiku-5-5"}'
     """
-    from promptci.app.foreground import load_dotenv
+    from promptci.app.environment import local_environment
 
     try:
         import uvicorn
 
-        from promptci.cli.local.serve import is_loopback, make_app
+        from promptci.cli.server import is_loopback, make_app
     except ImportError:
         raise Invalid("`serve` needs an extra", "in a clone of promptci, run `pip install '.[serve]'`") from None
 
     options, _ = split_flags(flags)
-    load_dotenv(options.folder)
-    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    environ = click.get_current_context().with_resource(local_environment(options.folder))
+    token = environ.get(TOKEN_VARIABLE, "").strip() or None
     if token is None and not is_loopback(host):
         raise Invalid(f"anyone who reaches {host} could spend the budget", f"set {TOKEN_VARIABLE} to a long secret")
-    app = make_app(options, os.environ, token)
+    app = make_app(options, environ, token)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from promptci.core.request import Api, Endpoint, Model, Prompt, Request
+from promptci.core.request import Api, Endpoint, Message, Model, Prompt, Request
 from promptci.core.sample import Sample
 from promptci.providers.bounds import Body, Fields, generation_bound, output_cap
 
@@ -83,6 +83,22 @@ class WireProtocol:
         """A program's body, with `model` and `stream` in it even if the protocol puts them in the path."""
         return body
 
+    def new_turns(self, body: Body) -> list[Message]:
+        """What a program's request adds to the conversation, after the model's last turn."""
+        added: list[Message] = []
+        for turn in (turn for name in self.fields.turns for turn in as_items(body.get(name))):
+            messages = self.read_turn(turn)
+            added = [] if messages is None else added + messages
+        return added
+
+    def read_turn(self, turn: Body) -> list[Message] | None:
+        """The user's words and the tools' results in one item of a conversation. None if it is the model's own."""
+        if turn.get("role") == "tool":
+            return [Message("tool", text_in(turn.get("content")), tool_call_id=str(turn.get("tool_call_id") or ""))]
+        if turn.get("role") in ("system", "developer"):
+            return []
+        return [Message("user", text_in(turn.get("content")))] if turn.get("role") == "user" else None
+
     def upstream(self, endpoints: Mapping[str, Endpoint]) -> Endpoint:
         """Where a program's calls are sent."""
         return endpoints[self.access.provider]
@@ -101,3 +117,14 @@ class WireProtocol:
     def stream(self, body: Body, reply: Body) -> bytes:
         """A whole reply, as the server-sent events that the provider would have streamed for `body`."""
         raise NotImplementedError
+
+
+def as_items(content: object) -> list[Body]:
+    """Where a protocol takes a list of turns or of blocks, it takes plain text too."""
+    if isinstance(content, str):
+        return [{"role": "user", "content": content, "text": content}]
+    return [item for item in content if isinstance(item, dict)] if isinstance(content, list) else []
+
+
+def text_in(content: object) -> str:
+    return "\n".join(block["text"] for block in as_items(content) if isinstance(block.get("text"), str))

@@ -8,7 +8,7 @@ import msgspec
 from promptci.core.request import Message, Model, Prompt, Tool
 from promptci.core.sample import Sample, Usage
 from promptci.providers.bounds import Body, Fields
-from promptci.providers.protocols.base import GatewayAccess, Sdk, UnreadableReply, WireProtocol
+from promptci.providers.protocols.base import GatewayAccess, Sdk, UnreadableReply, WireProtocol, as_items, text_in
 from promptci.providers.protocols.common import (
     FINISHES,
     Event,
@@ -110,6 +110,15 @@ class Messages(WireProtocol):
             ),
             usage=usage,
         )
+
+    def read_turn(self, turn: Body) -> list[Message] | None:
+        results = [
+            Message("tool", text_in(block.get("content")), tool_call_id=str(block.get("tool_use_id") or ""))
+            for block in as_items(turn.get("content"))
+            if block.get("type") == "tool_result"
+        ]
+        words = super().read_turn(turn)
+        return [*results, *(message for message in words or () if message.text)] if results else words
 
     def stream(self, body: Body, reply: Body) -> bytes:
         return named_events(_events(reply))

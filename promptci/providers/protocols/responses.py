@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from promptci.core.request import Message, Model, Prompt
 from promptci.core.sample import Sample
 from promptci.providers.bounds import Body, Fields
-from promptci.providers.protocols.base import UnreadableReply, WireProtocol
+from promptci.providers.protocols.base import UnreadableReply, WireProtocol, text_in
 from promptci.providers.protocols.common import (
     FINISHES,
     Event,
@@ -88,6 +88,11 @@ class Responses(WireProtocol):
 
     def missing_route_hint(self, provider: str) -> str:
         return f"to use Chat Completions, put `providers: {{{provider}: {{api: chat}}}}` in promptci.yaml"
+
+    def read_turn(self, turn: Body) -> list[Message] | None:
+        if turn.get("type") in ("function_call_output", "custom_tool_call_output"):
+            return [Message("tool", text_in(turn.get("output")), tool_call_id=str(turn.get("call_id") or ""))]
+        return super().read_turn(turn)
 
     def stream(self, body: Body, reply: Body) -> bytes:
         events = enumerate(_events(reply))

@@ -7,19 +7,17 @@ from datetime import UTC, datetime
 
 import click
 
-from promptci.app.job import Job
 from promptci.app.output import EXIT_CODES
-from promptci.calls.caller import Caller
+from promptci.app.run import Run
 from promptci.checks.stored.paths import writable
 from promptci.checks.stored.ratings import Rating, append_ratings, average, prompt_version, ratings_path, read_ratings
 from promptci.core.case import Case
 from promptci.core.errors import Unanswered
 from promptci.core.sample import Sample
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Plan, require_prices
 from promptci.reports.cases import answer_text
 from promptci.reports.text import aligned, amount, for_log, one_line
-from promptci.support.problems import KEY_HINT, Invalid
+from promptci.support.problems import Invalid
 from promptci.support.strings import counted, shorten
 
 _CHOICES = click.Choice(["1", "2", "3", "4", "5", "s", "q"], case_sensitive=False)
@@ -33,15 +31,15 @@ def _version(case: Case) -> str:
     return prompt_version(case.model, case.target)
 
 
-class Review:
-    def __init__(self, job: Job, plan: Plan, rater: str) -> None:
-        self._job, self._rater = job, rater
+class RatingSession:
+    def __init__(self, run: Run, rater: str) -> None:
+        self._run, self._repo, self._rater, plan = run, run.repo, rater, run.plan
         self._blind = plan.mode == "compare"
         self._pairs = [pair for pair in plan.pairs if pair.head]
         if not self._pairs:
             raise Invalid("there are no tests to review", "name a suite that has `tests`")
         suites = dict.fromkeys(pair.case.suite for pair in self._pairs)
-        self._ratings = {suite: read_ratings(job.tree, ratings_path(suite)) for suite in suites}
+        self._ratings = {suite: read_ratings(run.repo.tree, ratings_path(suite)) for suite in suites}
         self._saved: dict[str, int] = {}
 
     def ask(self, count: int) -> int:
@@ -51,19 +49,17 @@ class Review:
             self._say("No prompt differs from the base. To rate the answers anyway, leave out --base.")
             return 0
         for suite in dict.fromkeys(pair.case.suite for pair in pairs):
-            writable(self._job.tree, ratings_path(suite))
-        caller = self._job.open_caller()
-        require_prices({case.model: case for pair in pairs for case in pair.sides if case.model}, caller)
+            writable(self._repo.tree, ratings_path(suite))
+        caller = self._run.caller
+        self._run.require_prices({case.model: case for pair in pairs for case in pair.sides if case.model})
         problems: list[Unanswered] = []
         # The loop runs only while answers are fetched, so that Ctrl-C at the question works as usual.
         with asyncio.Runner() as runner:
             runner.run(caller.__aenter__())
             try:
                 for position, pair in enumerate(pairs, 1):
-                    asked, missed = runner.run(_answers(pair, count, caller))
+                    asked, missed = runner.run(self._answers(pair, count))
                     problems += missed
-                    if keyless := [problem for problem in missed if problem.cause == "no_key"]:
-                        raise Invalid(keyless[0].message, KEY_HINT)
                     for message in dict.fromkeys(problem.message for problem in missed):
                         self._say(f"{pair.case.name}: an answer is missing: {message}")
                     self._rate(pair, asked, f"case {position} of {len(pairs)}")
@@ -78,13 +74,19 @@ class Review:
         self._say(f"Spent {amount(caller.budget.spent)}.")
         return EXIT_CODES["incomplete"] if problems else 0
 
+    async def _answers(self, pair: Pair, count: int) -> tuple[list[Asked], list[Unanswered]]:
+        wanted = [(case, index) for index in range(count) for case in pair.sides]
+        answers = await self._run.answers((case.target, index) for case, index in wanted)
+        asked = [(*each, answer) for each, answer in zip(wanted, answers, strict=True) if isinstance(answer, Sample)]
+        return asked, [answer for answer in answers if isinstance(answer, Unanswered)]
+
     def _rate(self, pair: Pair, asked: list[Asked], place: str) -> None:
         head = pair.case
         ratings, path = self._ratings[head.suite], ratings_path(head.suite)
         # Equal answers are shown once, and the rating counts for each.
         unrated: dict[str, list[tuple[Case, int]]] = {}
         for case, index, sample in asked:
-            text = self._job.redactor.text(answer_text(sample)) + "\n[cut off]" * (sample.finish == "length")
+            text = answer_text(sample) + "\n[cut off]" * (sample.finish == "length")
             given = {(rating.sample, rating.answer, rating.rater) for rating in ratings.of(_version(case))}
             if (index, text, self._rater) not in given:
                 unrated.setdefault(text, []).append((case, index))
@@ -117,7 +119,7 @@ class Review:
                 )
                 for case, index in unrated[text]
             ]
-            append_ratings(writable(self._job.tree, path), new)
+            append_ratings(writable(self._repo.tree, path), new)
             self._saved[path] = self._saved.get(path, 0) + len(new)
             for rating in new:
                 ratings.add(rating)
@@ -150,16 +152,4 @@ class Review:
             yield head.suite, head.name, case.model_id, f"{prompt} {side}", str(len(given)), mean
 
     def _say(self, text: str, bold: bool = False) -> None:
-        click.secho(for_log(self._job.redactor.text(text)), bold=bold or None)
-
-
-async def _answers(pair: Pair, count: int, caller: Caller) -> tuple[list[Asked], list[Unanswered]]:
-    async def one(case: Case, index: int) -> Asked | Unanswered:
-        try:
-            return case, index, await case.target.answer(caller, index)
-        except Unanswered as problem:
-            return problem
-
-    results = await asyncio.gather(*(one(case, index) for index in range(count) for case in pair.sides))
-    problems = [result for result in results if isinstance(result, Unanswered)]
-    return [result for result in results if not isinstance(result, Unanswered)], problems
+        click.secho(for_log(self._repo.redactor.text(text)), bold=bold or None)

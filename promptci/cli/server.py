@@ -1,7 +1,5 @@
 """The HTTP application behind `promptci serve`."""
 
-import asyncio
-import dataclasses
 import ipaddress
 import secrets
 from collections.abc import Mapping
@@ -11,11 +9,10 @@ import msgspec
 from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
 from pydantic import Field
 
-from promptci.app.job import Job
 from promptci.app.options import Options
-from promptci.core.record import Record, encode_record
+from promptci.app.shared_budget import SharedBudgetRuns
+from promptci.core.record import encode_record
 from promptci.support.problems import UsageError
-from promptci.support.redaction import Redactor
 from promptci.support.values import Strict
 from promptci.version import VERSION
 
@@ -23,30 +20,6 @@ from promptci.version import VERSION
 class RunRequest(Strict):
     model: str | None = Field(None, min_length=1, max_length=200)
     """Use this model in every suite."""
-
-
-class Runs:
-    """They take turns, and each has what the earlier ones left of the budget."""
-
-    def __init__(self, options: Options, environ: Mapping[str, str]) -> None:
-        self._options, self._environ = options, environ
-        self._turn = asyncio.Lock()
-        with Job(options, environ) as job:
-            job.plan_head()
-            self._left = job.budget_limit
-
-    async def run(self, model: str | None) -> Record:
-        async with self._turn:
-            left = self._left
-            options = dataclasses.replace(
-                self._options, model=model or self._options.model, budget_tokens=left.tokens, budget_usd=left.usd
-            )
-            with Job(options, self._environ) as job:
-                caller = job.open_caller()
-                try:
-                    return await job.carry_out(job.plan_head(), asyncio.Event(), caller=caller)
-                finally:
-                    self._left = left.left_after(caller.budget.spent)
 
 
 def is_loopback(host: str) -> bool:
@@ -58,7 +31,7 @@ def is_loopback(host: str) -> bool:
 
 def make_app(options: Options, environ: Mapping[str, str], token: str | None) -> FastAPI:
     """Raises `UsageError` now if the suites could not be run later."""
-    runs = Runs(options, environ)
+    runs = SharedBudgetRuns(options, environ)
 
     def admit(request: Request) -> None:
         headers = request.headers
@@ -80,7 +53,7 @@ def make_app(options: Options, environ: Mapping[str, str], token: str | None) ->
         try:
             record = await runs.run(asked.model if asked else None)
         except UsageError as error:
-            raise HTTPException(400, [Redactor(environ).text(str(problem)) for problem in error.problems]) from None
+            raise HTTPException(400, list(map(str, error.problems))) from None
         reply = {
             "passed": sum(case.status == "passed" for case in record.cases),
             "total": len(record.cases),

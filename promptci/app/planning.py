@@ -1,0 +1,178 @@
+"""From a repo to a plan: read the sides, pair their cases, and settle the budget and prices. No model is called."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from promptci.app.options import Options
+from promptci.app.pinning import check_models
+from promptci.app.repository import WORKING_TREE, Repo, merge_base, read_config
+from promptci.app.selection import refuse_paths_left_behind, require_suites
+from promptci.core.amount import DEFAULT_BUDGET_TOKENS, Amount
+from promptci.core.record import Mode, Revision
+from promptci.evaluation.keyword import case_matcher
+from promptci.evaluation.pairing import Pair, pair_cases
+from promptci.evaluation.plan import Plan
+from promptci.evaluation.shards import take_shard
+from promptci.evaluation.verdict import Policy
+from promptci.providers.endpoints import built_in_endpoints
+from promptci.providers.prices import Prices
+from promptci.suites.config import Config
+from promptci.suites.discovery import discover
+from promptci.suites.moves import find_moves
+from promptci.suites.project import Project, load_project
+from promptci.suites.suite import Overrides
+from promptci.support.problems import Invalid, Place, Problem, UsageError
+from promptci.support.tree import Tree
+from promptci.support.trees import CommitTree
+
+
+def plan_head(repo: Repo, mode: Mode = "run") -> Plan:
+    """The working tree alone."""
+    paths = discover(repo.tree, repo.selection)
+    require_suites(repo, paths)
+    head = repo.load_suites(paths)
+    return _own_shard(repo, _plan(repo, mode, head, [Pair(None, case) for case in head.cases], repo.config))
+
+
+def plan_against(repo: Repo, ref: str | None) -> Plan:
+    """The working tree against the commit where it left `ref`, or the default branch."""
+    return plan_compare(repo, merge_base(repo.root, ref), WORKING_TREE)
+
+
+def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Path | None = None) -> Plan:
+    assert base.commit is not None
+    tree = repo.cleanup.enter_context(closing(CommitTree(repo.root, base.commit, git_folder)))
+    head_paths, base_paths = discover(repo.tree, repo.selection), discover(tree, repo.selection)
+    require_suites(repo, [*head_paths, *base_paths])
+    refuse_paths_left_behind(repo, tree, head_paths, base_paths)
+    lost = [path for path in base_paths if path not in head_paths and path in repo.tree.paths]
+    head = repo.load_suites(head_paths, [_no_longer_a_suite(path) for path in lost])
+
+    new = [path for path in head_paths if path not in tree.paths]
+    # A new suite may have moved here from outside the selection.
+    anywhere = discover(tree, ()) if new and repo.selection else base_paths
+    moves = find_moves(tree, [path for path in anywhere if path not in repo.tree.paths], repo.tree, new)
+    base_paths += [path for path in moves.values() if path not in base_paths]
+    base_config, before, notices = _load_base(repo, tree, base_paths, head)
+
+    pairs = pair_cases(before.cases, head.cases, moves)
+    surviving = {pair.base.suite for pair in pairs if pair.base and pair.head}.union(head_paths, moves.values())
+    plan = _plan(repo, "compare", head, pairs, base_config)
+    plan = replace(
+        plan,
+        base=base,
+        head=head_name,
+        run_unchanged=repo.options.scope == "all",
+        removed_suites=tuple(path for path in base_paths if path not in surviving),
+        removed_contracts=tuple((_contract_names(before) - _contract_names(head)).elements()),
+        notices=(*plan.notices, *notices),
+    )
+    return _own_shard(repo, plan)
+
+
+def plan_candidate(repo: Repo, candidate: str) -> Plan:
+    """A comparison whose head differs from its base in nothing but the model."""
+    # As in any comparison, only the head has to be pinned.
+    unpinned = repo.with_options(require_pinned=False)
+    plan = plan_head(unpinned, "candidate")
+    upgraded = unpinned.with_options(model=candidate).load_suites(plan.suites).cases
+    by_test = {(case.suite, case.name): case for case in upgraded}
+    pairs = [
+        pair
+        for current in (pair.case for pair in plan.pairs)
+        if current.model and current.model_id != candidate
+        for pair in pair_cases([current], [by_test[current.suite, current.name]], {})
+    ]
+    if not pairs:
+        hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
+        raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
+    notices = [*plan.notices, *check_models((pair.case for pair in pairs), repo.tree, repo.options.require_pinned)]
+    if left_out := len(plan.pairs) - len(pairs):
+        notices.append(f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.")
+    return replace(
+        plan,
+        pairs=pairs,
+        notices=tuple(dict.fromkeys(notices)),
+        base=Revision(", ".join(sorted({pair.base.model_id for pair in pairs if pair.base}))),
+        head=Revision(candidate),
+    )
+
+
+def empty_plan(repo: Repo, agreed: Config) -> Plan:
+    """A budget, prices and a policy, with no case yet.
+
+    `agreed` is the base's configuration in a comparison, so that a change cannot raise its own budget or cut a price.
+    """
+    options = repo.options
+    return Plan(
+        mode="run",
+        pairs=(),
+        budget=_budget(options, agreed, repo.config),
+        prices=Prices(agreed.prices, fallbacks=repo.config.prices),
+        policy=Policy(options.max_cost_increase, options.any_failure_blocks),
+        model=options.model,
+    )
+
+
+def _budget(options: Options, agreed: Config, head: Config) -> Amount:
+    """A change can lower the budget in `promptci.yaml` at once, but raises it only once it is merged."""
+    tokens, usd = options.budget_tokens, options.budget_usd
+    if tokens is None:
+        tokens = DEFAULT_BUDGET_TOKENS if agreed.budget_tokens is None else agreed.budget_tokens
+        tokens = tokens if head.budget_tokens is None else min(tokens, head.budget_tokens)
+    if usd is None:
+        usd = min((dollars for dollars in (agreed.budget_usd, head.budget_usd) if dollars is not None), default=None)
+    return Amount(tokens, usd)
+
+
+def _plan(repo: Repo, mode: Mode, head: Project, pairs: list[Pair], agreed: Config) -> Plan:
+    if (keyword := repo.options.keyword) is not None:
+        matches = case_matcher(keyword)
+        pairs = [pair for pair in pairs if matches(pair.case)]
+        if not pairs:
+            hint = "it is matched against each case's suite path, name and model"
+            raise Invalid(f"-k `{keyword}` selects no case", hint)
+    suites = head.suites.values()
+    retirements = check_models(head.cases, repo.tree, repo.options.require_pinned)
+    return replace(
+        empty_plan(repo, agreed),
+        mode=mode,
+        pairs=pairs,
+        suites=tuple(head.suites),
+        contracts=tuple(contract for suite in suites for contract in suite.contracts),
+        notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
+    )
+
+
+def _load_base(repo: Repo, tree: Tree, paths: Sequence[str], head: Project) -> tuple[Config, Project, list[str]]:
+    """A broken base must not stop the change that mends it, so its problems are only notices."""
+    notices = []
+    try:
+        config = read_config(tree, repo.environ, repo.redactor)
+    except UsageError as error:
+        config = Config(endpoints=built_in_endpoints(repo.environ))
+        notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
+    project = load_project(paths, repo.workspace(tree, config), config, Overrides(repo.options.model), head)
+    notices += [
+        f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
+        for path, problems in project.problems.items()
+        if path in repo.tree.paths
+    ]
+    return config, project, notices
+
+
+def _own_shard(repo: Repo, plan: Plan) -> Plan:
+    """Comes last, because a shard carries a digest of the finished plan, with its commits and scope."""
+    return take_shard(plan, *repo.options.shard) if repo.options.shard else plan
+
+
+def _contract_names(project: Project) -> Counter[str]:
+    return Counter(name for suite in project.suites.values() for name in suite.contract_names)
+
+
+def _no_longer_a_suite(path: str) -> Problem:
+    hint = "restore its prompt and its `tests`, or delete the file"
+    return Problem("this file was a suite on base, and is no longer recognised as one", hint, Place(path, 1, 1))
