@@ -1,7 +1,8 @@
 """Find each case's other side."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cache
 from typing import TypeVar
 
 from msgspec import Struct
@@ -85,20 +86,57 @@ def pair_cases(base: Iterable[Case], head: Iterable[Case], moves: Mapping[str, s
     def suite(test: Test) -> str:
         return base_paths.get(test[0].suite, test[0].suite)
 
-    def content(test: Test) -> str:
-        return digest(test[0].vars, sorted(check.identity for check in test[0].assertions))
+    def checks(test: Test) -> Hashable:
+        return frozenset(check.identity for check in test[0].assertions)
+
+    def content(test: Test) -> Hashable:
+        return digest(test[0].vars), checks(test)
+
+    def request(test: Test) -> str:
+        return test[0].target.digest
+
+    sides = _tests(base), _tests(head)
+
+    @cache
+    def columns(side: int) -> set[tuple[str, str]]:
+        return {(suite(test), name) for test in sides[side] for name in test[0].vars}
+
+    def kept_columns(test: Test) -> Hashable:
+        """Without `id`, since rows may have been numbered again."""
+        path = suite(test)
+        names = [name for name in test[0].vars if (path, name) in columns(0) and (path, name) in columns(1)]
+        kept = {name: test[0].vars[name] for name in sorted(names) if name != "id"}
+        return (path, digest(kept), checks(test)) if kept else None
+
+    def row_id(test: Test) -> Hashable:
+        value = test[0].vars.get("id")
+        return None if value is None or value == "" else (suite(test), str(value))
 
     tests = _match(
-        _tests(base),
-        _tests(head),
+        *sides,
         lambda test: (suite(test), test[0].name),
-        lambda test: (suite(test), content(test), test[0].target.digest),
+        lambda test: (suite(test), content(test), request(test)),
         lambda test: (suite(test), content(test)),
         # A test that moved to another suite, as when one file is split in two.
-        lambda test: (content(test), test[0].target.digest),
+        lambda test: (content(test), request(test)),
         lambda test: (content(test), test[0].name),
+        # An unnamed row has a new name after any edit, such as a new column or a corrected label.
+        lambda test: (suite(test), request(test), checks(test)),
+        _where_unique(kept_columns, sides),
+        lambda test: (suite(test), request(test)),
+        _where_unique(row_id, sides),
     )
     return [pair for before, after in tests for pair in _pair_models(before or [], after or [])]
+
+
+def _where_unique(key: Callable[[Test], Hashable], sides: Iterable[list[Test]]) -> Callable[[Test], Hashable]:
+    """A value that two tests of one side share identifies neither."""
+
+    @cache
+    def shared() -> set[Hashable]:
+        return {value for side in sides for value, count in Counter(map(key, side)).items() if count > 1}
+
+    return lambda test: None if (value := key(test)) in shared() else value
 
 
 def _tests(cases: Iterable[Case]) -> list[Test]:
@@ -124,7 +162,7 @@ def _judged_like(base: Case | None, head: Case | None) -> Case | None:
 
 
 def _match(base: list[T], head: list[T], *keys: Callable[[T], Hashable]) -> list[tuple[T | None, T | None]]:
-    """Match by the first key, then what is left over by the next."""
+    """Match by the first key, then what is left over by the next. A key of None matches nothing."""
     partners: dict[int, T] = {}
     spare = dict(enumerate(base))
     for key in keys:
@@ -133,6 +171,7 @@ def _match(base: list[T], head: list[T], *keys: Callable[[T], Hashable]) -> list
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for position, item in spare.items():
             waiting[key(item)].append(position)
+        waiting.pop(None, None)
         for position, item in enumerate(head):
             if position not in partners and (candidates := waiting.get(key(item))):
                 partners[position] = spare.pop(candidates.popleft())

@@ -31,14 +31,17 @@ LIKENESSES = [
     case(name="renamed too", asks="other"),
     case(suite="split", name="renamed"),
     case(suite="split", asks="other"),
+    case(name="unused variable", var="other"),
+    case(name="corrected", var="other", assertions=(check("d"),)),
 ]
 """Each is a better match for `case()` than those after it."""
 
 
 @pytest.mark.parametrize("best", range(len(LIKENESSES)))
 def test_the_closest_likeness_wins_wherever_it_stands(best):
-    strangers = [case(name="a", var="other"), case(suite="t", var="other"), case(suite="t", name="b", asks="other")]
-    base = [*strangers, case(name="c", assertions=(check("d"),)), *reversed(LIKENESSES[best:])]
+    strangers = [case(suite="t", var="other"), case(suite="t", name="b", asks="other")]
+    strangers += [case(name="a", var="other", asks="other"), case(name="c", asks="other", assertions=(check("d"),))]
+    base = [*strangers, *reversed(LIKENESSES[best:])]
 
     first, *removed = pair_cases(base, [case()], {})
 
