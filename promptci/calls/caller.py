@@ -129,7 +129,7 @@ class Caller:
             return None
         if self._recorder:
             self._recorder.add(request, index, self._redactor.data(sample))
-        return replace(sample, cached=True, usd=self.prices.cost(request.model, sample))
+        return replace(sample, cached=True, usd=self.prices.uncached_cost(request.model, sample))
 
     async def _fetch(self, request: Request, index: int, key: str) -> Sample:
         def keep(sample: Sample) -> None:
@@ -140,7 +140,8 @@ class Caller:
                 self._sender.stop(Unanswered("transient", str(self._cache.problem)))
 
         try:
-            return await self._sender.send(request, keep)
+            sample = await self._sender.send(request, keep)
+            return replace(sample, usd=self.prices.uncached_cost(request.model, sample))
         finally:
             del self._in_flight[key]
 

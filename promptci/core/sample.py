@@ -27,6 +27,10 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def uncached(self) -> "Usage":
+        """The same tokens, as if the provider had no prompt cache."""
+        return Usage(self.input_tokens, self.output_tokens, thinking_tokens=self.thinking_tokens)
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
 
@@ -42,7 +46,7 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     billing: dict[str, str] = {}
     """What the reply says of its own price: `service_tier`, `speed`, `inference_geo`."""
     usd: Real | None = None
-    """The usage at today's prices, cached or not. None when the price is unknown."""
+    """The usage at today's prices, with no cache of ours or of the provider's. None when the price is unknown."""
     latency: Real = 0.0
     """Seconds that the call took when it was really made."""
     served_model: str = ""

@@ -59,6 +59,12 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def samples(self) -> int:
         return len(self.checks[0].results)
 
+    @property
+    def cost_is_comparable(self) -> bool:
+        """Version 1.0 stored a cost with the provider's cache discount in it. Only its usage names cached tokens."""
+        usage = self.example.usage
+        return usage is None or usage == usage.uncached()
+
 
 class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
     version: int

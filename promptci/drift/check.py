@@ -177,7 +177,8 @@ def _stored_samples(entry: Entry, today: date) -> list[GradedSample]:
         Grade(check.check, "passed" if check.results[0] == PASSED else "failed", id=check.identity)
         for check in entry.checks
     )
-    example = Answer(entry.example, "failed" if FAILED in columns[0] else "passed", grades)
+    stored = entry.example if entry.cost_is_comparable else replace(entry.example, usd=None)
+    example = Answer(stored, "failed" if FAILED in columns[0] else "passed", grades)
     return [GradedSample(samples[0].failed, (example,)), *samples[1:]]
 
 
@@ -208,7 +209,7 @@ def _entry(case: Case, samples: Sequence[GradedSample], today: date) -> Entry:
             tool_calls=tuple(
                 replace(call, id="", arguments=both_ends(call.arguments, _LONGEST_EXAMPLE)) for call in best.tool_calls
             ),
-            usage=answers[0].usage,
+            usage=answers[0].usage and answers[0].usage.uncached(),
             usd=answers[0].usd and round(answers[0].usd, 12),
             latency=round(answers[0].latency, 2),
         ),

@@ -25,7 +25,7 @@ class Gauge(NamedTuple):
     least: float = 0.0
     """It is also at least this large."""
     first_only: bool = False
-    """Repeats are cheaper and faster where a provider caches prompts, and most checks take no repeats."""
+    """Repeats are faster where a provider caches prompts, and most checks take no repeats."""
     least_deviation: float = 0.0
 
     def usual(self, samples: Sequence[Sample]) -> float | None:
@@ -46,7 +46,7 @@ def _per_thousand(usd: float) -> str:
 
 GAUGES = {
     "characters": Gauge("Answer length", _characters, "{:,.0f} characters".format, 1.25, least=5),
-    "usd": Gauge("Cost per 1,000 answers", lambda sample: sample.usd, _per_thousand, 1.25, first_only=True),
+    "usd": Gauge("Cost per 1,000 answers", lambda sample: sample.usd, _per_thousand, 1.25),
     "tokens": Gauge(
         "Tokens per answer", lambda sample: sample.usage.tokens if sample.usage else None, "{:,.0f}".format, 1.25
     ),
@@ -103,6 +103,7 @@ def _shifts(model: str, cases: Sequence[Observed]) -> Iterator[str]:
             (then, now)
             for entry, samples in cases
             if (then := entry.measures.get(name)) and (now := gauge.usual(samples)) is not None
+            if name != "usd" or entry.cost_is_comparable
         ]
         if not pairs:
             continue

@@ -69,7 +69,14 @@ class Prices:
         return None
 
     def cost(self, model: Model, sample: Sample) -> float | None:
-        usage = sample.usage
+        """What the provider bills for the sample."""
+        return self._cost(model, sample, sample.usage)
+
+    def uncached_cost(self, model: Model, sample: Sample) -> float | None:
+        """The cost to compare: which prompts the provider happened to have cached says nothing about a change."""
+        return self._cost(model, sample, sample.usage and sample.usage.uncached())
+
+    def _cost(self, model: Model, sample: Sample, usage: Usage | None) -> float | None:
         if usage is None or (rates := self.rates(model, usage.input_tokens, sample.billing)) is None:
             return None
         return rates.cost(usage) * (_US_ONLY_UPLIFT if sample.billing.get("inference_geo") == "us" else 1)

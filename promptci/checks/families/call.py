@@ -147,6 +147,7 @@ def _dollars(amount: float) -> str:
 class MaxCost(Rule):
     """The answer costs at most this much, from its recorded usage, judges apart. A program's calls are added up.
 
+    Input is priced as if the provider had cached none of it.
     With no known price, or for a program that made no call through the gateway, it is an error.
 
     ```yaml
