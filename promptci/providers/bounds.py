@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from promptci.core.request import Model
+from promptci.providers.media import image_bound
 from promptci.support.problems import Invalid
 
 Body = dict[str, Any]
@@ -15,9 +16,6 @@ Body = dict[str, Any]
 
 FEATURE_PROMPT_TOKENS = 1024
 """Covers the hidden prompt that a provider adds for tools, or the one for an output schema."""
-CLAUDE_IMAGE_TOKENS = 4_800
-IMAGE_TOKENS = 50_000
-"""The most that one image costs on OpenAI's models. A small file can hold a large image, so its size is no guide."""
 
 _CLIENT_TOOLS = (None, "function", "custom")
 """The types of tool that the caller runs itself. The provider runs any other, at a cost that we cannot limit."""
@@ -129,7 +127,7 @@ def _image_tokens(model: Model, body: Body, known: Fields) -> int:
             data = _field(block.get("source"), "data") or _field(url, "url") or url
             if not isinstance(data, str) or (url and not data.startswith("data:")):
                 raise _unbounded("an image is given by its URL or file id", "send the image itself, in base64")
-            total += (CLAUDE_IMAGE_TOKENS if "claude-" in model.name else IMAGE_TOKENS) - len(data)
+            total += image_bound(model, data) - len(data)
     return total
 
 
