@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from promptci.app.environment import dotenvs_above, local_environment
 from promptci.app.options import Options
 from promptci.core.record import Revision
 from promptci.providers.endpoints import resolve_model
+from promptci.reports.text import for_log
 from promptci.suites.config import Config, load_config
 from promptci.suites.project import Project, load_project
 from promptci.suites.suite import Overrides
@@ -67,6 +69,7 @@ class Repo:
             require_pinned=self.options.require_pinned and tree is self.tree,
             program_slots=self.program_slots,
             redactor=self.redactor,
+            log=lambda text: print(for_log(text), file=sys.stderr),
         )
         return self.cleanup.enter_context(closing(workspace))
 

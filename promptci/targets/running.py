@@ -14,13 +14,12 @@ from promptci.support.problems import Invalid
 from promptci.targets.gateway import gateway
 from promptci.targets.meter import Meter
 from promptci.workspace.processes import (
-    ERROR_TAIL_BYTES,
     INSTALL_HINT,
     MAX_OUTPUT_BYTES,
     how_it_ended,
     kill_group,
     kill_tree,
-    with_errors,
+    tail,
 )
 from promptci.workspace.workspace import Workspace
 
@@ -44,7 +43,7 @@ class _Process(asyncio.SubprocessProtocol):
         if fd == 1:
             self.output += data
         else:
-            self.errors = (self.errors + data)[-ERROR_TAIL_BYTES:]
+            self.errors = tail(self.errors + data)
             self.error_bytes += len(data)
         # Logs may be long, so they get more room than the answer.
         if len(self.output) > MAX_OUTPUT_BYTES or self.error_bytes > 8 * MAX_OUTPUT_BYTES:
@@ -78,18 +77,20 @@ async def run_program(
     if meter.fault:
         raise meter.fault
     if code == 0 and not process.flooded.done():
-        return meter.sample(workspace.redactor.text(process.output.decode("utf-8-sig", "replace").rstrip("\r\n")))
-    errors = workspace.redactor.text(process.errors.decode(errors="replace")).replace(f"{checkout.folder}/", "")
+        return meter.sample(process.output.decode("utf-8-sig", "replace").rstrip("\r\n"))
+    errors = process.errors.decode(errors="replace")
     if process.flooded.done():
         message = f"the program printed too much (the limit for an answer is {MAX_OUTPUT_BYTES >> 20} MiB)"
     elif code is None:
         message = f"the program did not finish within {workspace.timeout:g} s, not counting its model calls"
     else:
-        message = f"the program {how_it_ended(code)}" + (f"; {INSTALL_HINT}" if _MISSING_IMPORT.search(errors) else "")
+        message = f"the program {how_it_ended(code)}"
+    lacks_import = bool(_MISSING_IMPORT.search(errors))
+    message = workspace.crashes.process(message, errors, checkout.folder) + f"; {INSTALL_HINT}" * lacks_import
     # A base that crashes on its model's answer always will, and must not hold up the change that mends it.
     # One that never got so far may only lack a dependency, so it leaves the comparison open.
-    own_fault = meter.answered and (code or 0) > 0 and not _MISSING_IMPORT.search(errors)
-    raise Unanswered("rejected" if own_fault else "transient", with_errors(message, errors))
+    own_fault = meter.answered and (code or 0) > 0 and not lacks_import
+    raise Unanswered("rejected" if own_fault else "transient", message)
 
 
 async def _run(

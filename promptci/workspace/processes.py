@@ -1,12 +1,11 @@
-"""For any process that runs the user's code: limits on its output, how to kill it, and how to describe its failure."""
+"""For any process that runs the user's code: limits on its output, how to kill it, and how it ended."""
 
 import os
 import signal
 from contextlib import suppress
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
-ERROR_TAIL_BYTES = 8192
-_SHOWN_CHARACTERS = 1200
+_ERROR_TAIL_BYTES = 16_384
 
 INSTALL_HINT = (
     "install the application's dependencies beside promptci. The action's container does not have them, "
@@ -35,7 +34,6 @@ def how_it_ended(code: int) -> str:
     return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
 
 
-def with_errors(message: str, errors: str) -> str:
-    """Adds the end of standard error. Redact `errors` first: a secret that is cut in two can no longer be found."""
-    tail = errors.strip()[-_SHOWN_CHARACTERS:]
-    return f"{message}. Its standard error ends:\n{tail}" if tail else message
+def tail(errors: bytes) -> bytes:
+    """The end of standard error. The cut is marked, so that the redactor looks there for the end of a secret."""
+    return errors if len(errors) <= _ERROR_TAIL_BYTES else "…".encode() + errors[-_ERROR_TAIL_BYTES:]

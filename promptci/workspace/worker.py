@@ -16,16 +16,9 @@ from typing import Any
 
 from promptci.core.errors import Unanswered
 from promptci.support.problems import Invalid
-from promptci.support.redaction import Redactor
 from promptci.workspace.checkout import INSIDE, Checkout
-from promptci.workspace.processes import (
-    ERROR_TAIL_BYTES,
-    INSTALL_HINT,
-    MAX_OUTPUT_BYTES,
-    how_it_ended,
-    kill_group,
-    with_errors,
-)
+from promptci.workspace.crashes import Crashes
+from promptci.workspace.processes import INSTALL_HINT, MAX_OUTPUT_BYTES, how_it_ended, kill_group, tail
 
 _MOST_WORKERS = 4
 _LEAST_IMPORT_SECONDS = 30
@@ -34,12 +27,12 @@ _LEAST_IMPORT_SECONDS = 30
 class CodeRaised(Unanswered):
     """The user's function, or its file, raised an exception."""
 
-    def __init__(self, kinds: list[str], text: str, place: str) -> None:
+    def __init__(self, kinds: list[str], summary: str) -> None:
         self.kinds = kinds
         """The names of the exception's class and its bases."""
-        self.text = text
         self.hint = INSTALL_HINT if "ModuleNotFoundError" in kinds else ""
-        self.summary = kinds[0] + (f": {text}" if text else "") + (f" (at {place})" if place else "")
+        self.summary = summary
+        """Safe to show in a report."""
         super().__init__("rejected", "; ".join(filter(None, (self.summary, self.hint))))
 
 
@@ -55,6 +48,7 @@ class _Worker:
             start_new_session=True,
         )
         self.errors = b""
+        self.root = checkout.folder
 
     def ask(self, question: tuple[Any, ...], timeout: float) -> bytes:
         """Raises `Unanswered`, after which the worker is of no more use."""
@@ -83,7 +77,7 @@ class _Worker:
                     elif pipe.fileobj is process.stdout:
                         answer += data
                     else:
-                        self.errors = (self.errors + data)[-ERROR_TAIL_BYTES:]
+                        self.errors = tail(self.errors + data)
         return bytes(answer)
 
     def close(self) -> None:
@@ -101,12 +95,12 @@ class Workers:
         checkout: Callable[[], Checkout],
         environ: dict[str, str],
         timeout: float,
-        redactor: Redactor,
+        crashes: Crashes,
     ) -> None:
         self._file = file
         self._start: Callable[[], _Worker] = lambda: _Worker(checkout(), file, folder, environ)
         self._timeout = timeout
-        self._redactor = redactor
+        self._crashes = crashes
         self._idle: list[_Worker] = []
         self._alive: set[_Worker] = set()
         self._closed = False
@@ -126,13 +120,14 @@ class Workers:
         except Unanswered as fault:
             self._alive.discard(worker)
             worker.close()
-            errors = self._redactor.text(worker.errors.decode(errors="replace"))
-            raise Unanswered(fault.cause, with_errors(f"`{self._file}` {fault.message}", errors)) from None
+            message, errors = f"`{self._file}` {fault.message}", worker.errors.decode(errors="replace")
+            raise Unanswered(fault.cause, self._crashes.process(message, errors, worker.root)) from None
         self._idle.append(worker)
         # Replace any lone surrogate: it cannot be encoded as UTF-8, so writing a report would fail.
         reply = json.loads(json.dumps(json.loads(answer), ensure_ascii=False).encode(errors="replace"))
-        if "raised" in reply:
-            raise CodeRaised(**reply["raised"])
+        if raised := reply.get("raised"):
+            kinds = raised["kinds"]
+            raise CodeRaised(kinds, self._crashes.exception(kinds[0], raised["text"], raised["place"]))
         return reply["value"]
 
     def _take(self) -> tuple[_Worker, bool]:
@@ -172,6 +167,10 @@ class Function:
 
     async def call(self, *arguments: Any) -> Any:
         return await self._in_thread("call", *arguments)
+
+    async def score(self, *arguments: Any) -> Any:
+        """Like `call`, but a failed `assert` is the function's way to give a reason, so its text is returned."""
+        return await self._in_thread("score", *arguments)
 
     async def validate(self, text: str) -> list[str]:
         """What pydantic finds wrong with JSON text as an instance of this class, each as `field: fault`."""

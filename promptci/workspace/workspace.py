@@ -4,7 +4,7 @@ import asyncio
 import os
 import posixpath
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from promptci.support.problems import Invalid, suggest
 from promptci.support.redaction import Redactor
 from promptci.support.tree import Tree, beside
 from promptci.workspace.checkout import Checkout, check_out
+from promptci.workspace.crashes import Crashes
 from promptci.workspace.environment import without_our_keys, without_secrets
 from promptci.workspace.imports import Imports
 from promptci.workspace.watch import content_ids
@@ -37,6 +38,7 @@ class Workspace:
         require_pinned: bool = False,
         program_slots: asyncio.Semaphore | None = None,
         redactor: Redactor | None = None,
+        log: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.tree = tree
         self.environ = environ
@@ -46,6 +48,7 @@ class Workspace:
         """Whether this side's programs must name a pinned model version, and not an alias that can move."""
         self.program_slots = program_slots or slots_for_programs(None)
         self.redactor = redactor or Redactor(environ)
+        self.crashes = Crashes(tree, self.redactor, log)
         self._started = ExitStack()
         self._checkout: Checkout | None = None
         self._scratch = ExitStack()
@@ -87,7 +90,7 @@ class Workspace:
         self.tree.read(path)
         if (path, folder) not in self._workers:
             environ = without_secrets(self.environ, self.endpoints.values())
-            workers = Workers(path, folder, self.checkout, environ, self.timeout, self.redactor)
+            workers = Workers(path, folder, self.checkout, environ, self.timeout, self.crashes)
             self._workers[path, folder] = self._started.enter_context(closing(workers))
         function = Function(path, name, digest(name, self.imports.digest(path)), self._workers[path, folder])
         if self.tree.commit is None:  # Only head's code is imported now: the base's may never be needed.

@@ -1,5 +1,6 @@
 """A key in a header, URL, error or answer reaches no report, record, cache or log."""
 
+import base64
 import json
 import random
 import string
@@ -13,6 +14,7 @@ from promptci.core.request import ToolCall
 from promptci.core.sample import Sample
 from promptci.support.redaction import REDACTED, Redactor
 from promptci.support.secret_names import is_secret
+from promptci.support.strings import shorten
 from tests.calls.suites import write_suite
 from tests.fakes.provider import FakeProvider, Reply, http_error
 
@@ -199,6 +201,50 @@ def test_any_secret_goes_from_data_even_inside_json_text(secret):
 
     assert secret not in cleaned.text
     assert REDACTED in cleaned.tool_calls[0].arguments
+
+
+@pytest.mark.parametrize("user", ["", "a:", "me:", "app:"])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+@pytest.mark.parametrize("secret", [KEY * 2, "p4ss>>w0rd??"])
+def test_a_secret_goes_from_base64(user, encode, secret):
+    encoded = encode(f"{user}{secret}".encode()).decode()
+
+    left = Redactor({"API_KEY": secret}).data(Sample(text=encoded)).text.replace(REDACTED, "").replace("\n", "")
+
+    assert len(left.rstrip("=")) <= len(user) * 4 // 3 + 2
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"SLACK_WEBHOOK_URL": "https://hooks.example.invalid/services/T01AB2/B03CD4/xK9mQ2vLp7Rt"},
+        {"STRIPE_SK": "sk_live_4eC39HqLyjWDarjt"},
+        {"REDIS_PWD": "correct horse"},
+        {"DB_PASSWORD": "hunter2024"},
+    ],
+)
+def test_common_secrets_that_are_no_api_keys_are_known(env):
+    assert Redactor(env).text(*env.values()) == REDACTED
+
+
+@given(st.integers(6, 28))
+def test_a_password_goes_from_where_a_text_was_shortened(limit):
+    password = "correct horse, battery staple"
+    redactor = Redactor({"PASSWORD": password})
+
+    assert redactor.data(Sample(text=shorten(password, limit))).text == f"{REDACTED}…"
+    assert redactor.text(f"…{password[-limit:]}") == f"…{REDACTED}"
+
+
+@given(st.sampled_from(['say "é"\\ 12345', "two\nlines 1234"]), st.text(), st.integers(16, len(KEY)))
+def test_a_sealed_answer_opens_only_with_its_secrets(secret, text, length):
+    environ = {"PASSWORD": secret, "API_KEY": KEY}
+    sample = Sample(text=f"{REDACTED}{secret}{text}{KEY[:length]}")
+
+    sealed = Redactor(environ).sealed(sample)
+
+    assert (secret in sealed.text, leaks(sealed.text)) == (False, [])
+    assert (Redactor(environ).unsealed(sealed), Redactor({"PASSWORD": secret}).unsealed(sealed)) == (sample, None)
 
 
 def test_part_of_a_path_is_no_secret_and_numbers_stay_numbers():

@@ -51,7 +51,7 @@ def test_a_failed_call_is_an_error_even_if_the_program_hides_it(repo, provider, 
         ("import not_installed", "examples/workflows/application.yml"),
     ],
 )
-def test_a_fault_is_an_error_with_the_end_of_the_log_and_leaves_no_process(repo, tmp_path, ending, said):
+def test_a_fault_is_an_error_that_is_logged_and_leaves_no_process(repo, tmp_path, ending, said):
     source = f"""
         import resource, subprocess
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -67,7 +67,7 @@ def test_a_fault_is_an_error_with_the_end_of_the_log_and_leaves_no_process(repo,
 
     reason = result.cases["refund"]["reason"]
     assert (result.code, result.statuses) == (3, {"refund": "error"})
-    assert (said in reason, "last words" in reason, len(reason) < 2000) == (True, True, True)
+    assert (said in reason, "last words" in reason, "last words" in result.stderr) == (True, False, True)
     wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
 
 

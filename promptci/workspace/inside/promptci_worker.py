@@ -72,6 +72,14 @@ def _call(name: str, *arguments: Any) -> Any:
     return _runner().run(result) if inspect.iscoroutine(result) else result
 
 
+def _score(name: str, *arguments: Any) -> Any:
+    try:
+        return _call(name, *arguments)
+    except AssertionError as error:
+        failure = _failure(error)
+        return failure["text"] or f"AssertionError (at {failure['place']})"
+
+
 @functools.cache
 def _adapter(name: str) -> Any:
     import pydantic
@@ -109,14 +117,23 @@ def _failure(error: BaseException) -> dict[str, Any]:
     side = sys.argv[1] + os.sep
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(side)]
     frames = [frame for frame in frames if "site-packages" not in frame.filename and frame.filename != __file__]
+    text = str(error).replace(side, "")
+    if isinstance(error, SyntaxError) and (error.filename or "").startswith(side):
+        frames.append(traceback.FrameSummary(str(error.filename), error.lineno, ""))
     return {
         "kinds": [kind.__name__ for kind in type(error).__mro__],
-        "text": str(error).replace(side, "")[:2000],
+        "text": text[:2000] + "…" * (len(text) > 2000),
         "place": f"{frames[-1].filename.removeprefix(side)}:{frames[-1].lineno}" if frames else "",
     }
 
 
-_ACTIONS: dict[str, Callable[..., Any]] = {"names": _names, "call": _call, "validate": _validate, "schema": _schema}
+_ACTIONS: dict[str, Callable[..., Any]] = {
+    "names": _names,
+    "call": _call,
+    "score": _score,
+    "validate": _validate,
+    "schema": _schema,
+}
 
 
 def main() -> None:
