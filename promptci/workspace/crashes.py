@@ -36,13 +36,13 @@ class Crashes:
         self._tree, self._redactor, self._log = tree, redactor, log
         self._logged: set[str] = set()
 
-    def process(self, message: str, output: str, folder: Path | str = "") -> str:
+    def process(self, message: str, output: str, folder: Path) -> str:
         """`message`, which is ours, with what is safe to show of a failed process's `output`.
 
         `folder` is where the side is checked out.
         """
-        output = output.replace(f"{folder}{os.sep}", "").strip() if folder else output.strip()
-        if not output:
+        output = output.replace(f"{folder}{os.sep}", "")
+        if not output.strip():
             return message
         if found := self._exception_in(output):
             message = f"{message}: {self._summary(*found)}"
@@ -84,7 +84,7 @@ class Crashes:
             ends = [word.end() for word in re.finditer(r"\S+", text[:_LONGEST_TEXT].partition("\n")[0])]
             public = next((text[:end] for end in reversed(ends) if text[:end].replace('"', "'") in code), "")
         said = f": {public}{'' if public == text else ' …'}" if public else ""
-        return kind + said + (f" (at {place})" if place else "")
+        return kind + said + (f" (at `{place}`)" if place else "")
 
     def _code_at(self, place: str) -> str:
         with suppress(Invalid):

@@ -205,7 +205,7 @@ def test_any_secret_goes_from_data_even_inside_json_text(secret):
 
 @pytest.mark.parametrize("user", ["", "a:", "me:", "app:"])
 @pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
-@pytest.mark.parametrize("secret", [KEY * 2, "p4ss>>w0rd??"])
+@pytest.mark.parametrize("secret", [KEY + KEY[::-1], "p4ss>>w0rd??"])
 def test_a_secret_goes_from_base64(user, encode, secret):
     encoded = encode(f"{user}{secret}".encode()).decode()
 

@@ -49,17 +49,17 @@ def test_an_exception_25_frames_deep_is_named_with_its_place(repo, provider):
 
     result = repo.run("--markdown", "comment.md")
 
-    assert "LookupError: no such order: … (at app.py:26)" in repo.read("comment.md")
+    assert "LookupError: no such order: … (at `app.py:26`)" in repo.read("comment.md")
     assert "│ LookupError: no such order: 42" in result.stderr
 
 
 @pytest.mark.parametrize(
     ("printed", "shown"),
     [
-        ("TypeError: cart is empty\n    at pay (file://$PWD/app.js:3:9)\n", "TypeError: cart is empty (at app.js:3)"),
-        ("Error: no hunter2\n    at node:fs:1:1\n    at $PWD/app.js:7:1\n", "code 1: Error (at app.js:7)"),
+        ("TypeError: cart is empty\n    at pay (file://$PWD/app.js:3:9)\n", "TypeError: cart is empty (at `app.js:3`)"),
+        ("Error: no hunter2\n    at node:fs:1:1\n    at $PWD/app.js:7:1\n", "code 1: Error (at `app.js:7`)"),
         ("Error: Cannot find module 'left-pad'\n", "Error: Cannot find module 'left-pad'"),
-        ('  File "app.js", line 1\nhunter2\n', "an exception (at app.js:1)"),
+        ('  File "app.js", line 1\nhunter2\n', "an exception (at `app.js:1`)"),
     ],
 )
 def test_other_languages_errors_are_named_too(repo, provider, printed, shown):

@@ -62,7 +62,7 @@ def test_messages_take_the_normal_path(shop, provider, returned):
         ("return object()", "not JSON data"),
         ("return {'prompt': 'x', 'model': 'y'}", "unknown field `model`"),
         ("return [{'role': 'user', 'content': 'x'}, {'role': 'system', 'content': 'y'}]", "put it first"),
-        ("return v['order']", "KeyError: 'order' (at src/shop/prompts.py:1)"),
+        ("return v['order']", "KeyError: 'order' (at `src/shop/prompts.py:1`)"),
     ],
 )
 def test_a_bad_function_stops_the_run_before_any_call(shop, provider, body, said):

@@ -88,7 +88,7 @@ def test_a_fault_spoils_one_call_only(repo, side):
     repo.write("evals/f.py", "def f(code):\n  exec(code)\n  return 'fine'")
     function = side(timeout=0.5).function(SUITE, "f.py:f")
 
-    with pytest.raises(CodeRaised, match=r"KeyError \(at evals/f.py:2\)"):
+    with pytest.raises(CodeRaised, match=r"KeyError \(at `evals/f.py:2`\)"):
         function.call_now("{}[1]")
     with pytest.raises(Unanswered, match=r"did not finish within 0\.5 s"):
         function.call_now("while True: print('x')")

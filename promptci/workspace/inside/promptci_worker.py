@@ -77,7 +77,7 @@ def _score(name: str, *arguments: Any) -> Any:
         return _call(name, *arguments)
     except AssertionError as error:
         failure = _failure(error)
-        return failure["text"] or f"AssertionError (at {failure['place']})"
+        return failure["text"] or f"AssertionError (at `{failure['place']}`)"
 
 
 @functools.cache
