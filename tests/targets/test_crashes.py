@@ -4,7 +4,11 @@ import pytest
 
 from tests.targets.apps import write_app, write_suite
 
-UNKNOWN = {"NOTIFY": "https://hooks.example.invalid/T01/B02/xK9mQ2vL", "STRIPE": "sk_live_4eC39HqL", "DB": "open sesame"}
+UNKNOWN = {
+    "NOTIFY": "https://hooks.example.invalid/T01/B02/xK9mQ2vL",
+    "STRIPE": "sk_live_4eC39HqL",
+    "DB": "open sesame",
+}
 REPORTS = ["--junit", "out/junit.xml", "--markdown", "out/summary.md", "--html", "out/report.html"]
 
 
