@@ -34,7 +34,7 @@ def test_very_many_merge_keys():
 
 @pytest.mark.parametrize("reply", ["{}x", "Score: {}x", "Score: {0}/{0}"])
 def test_a_judge_that_is_stuck_on_a_digit_gives_no_verdict(reply):
-    assert read_ruling(reply.format("1" * 100_000), scored=True) is None
+    assert read_ruling(reply.format("1" * 100_000), (0, 1)) is None
 
 
 def test_a_pattern_that_repeats_its_stars(tmp_path):

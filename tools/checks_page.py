@@ -18,6 +18,7 @@ TITLES = {
     "json_shape": "JSON",
     "call": "The call",
     "scorer": "Custom scorers",
+    "overlap": "Overlap",
     "similar": "Meaning",
     "judge": "The judge",
     "code": "Generated code",
@@ -46,6 +47,8 @@ tests:
       - not_contains: SORRY        # `not_` negates a check
         case_sensitive: true       # options go beside the name
       - not_refuses                # a check that needs no value
+      - max_lines: 3
+        name: brief                # any check can be named
 ```
 
 | Situation | Result |
@@ -56,7 +59,8 @@ tests:
 | The answer is not JSON, and the check looks inside JSON | It fails, with or without `not_`. |
 | The answer is empty, or cut off by `max_tokens` | It fails `complete_answer`, which every case has, unless the test sets `allow_truncated: true` or expects a refusal or a tool call. |
 
-Files are named relative to the suite. Editing one marks the cases that use it as changed.
+A `name` stands for the check in reports, pairs it with its other side when it is edited, and makes it a
+[metric](datasets.md). Files are named relative to the suite. Editing one marks the cases that use it as changed.
 """
 
 CLOSING = """\
@@ -107,7 +111,8 @@ def _entry(check: type[Check]) -> str:
     if not check.negatable:
         parts.append("It cannot be negated.")
     # The value first, then a check's own options, then those that it shares with its family.
-    fields = sorted(check.model_fields.items(), key=lambda item: (item[0] != "value", item[0] not in _own(check)))
+    fields = [item for item in check.model_fields.items() if item[0] not in Check.model_fields]
+    fields.sort(key=lambda item: (item[0] != "value", item[0] not in _own(check)))
     if fields:
         described = check.model_json_schema()["properties"]
         options = {field.alias or name: field for name, field in fields}

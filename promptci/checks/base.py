@@ -1,13 +1,15 @@
 """What a check is. Subclass `Check` or `Rule` in any module of `families/`, and it is registered."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from msgspec import Struct
+from pydantic import Field
 
 from promptci.checks.excerpts import Span
-from promptci.core.case import Attempt, SideCall, Target
+from promptci.checks.options import MetricName
+from promptci.core.case import Attempt, Scale, SideCall, Target
 from promptci.core.request import Model
 from promptci.core.sample import Sample
 from promptci.support.digest import digest
@@ -30,6 +32,10 @@ class Finding(Struct, frozen=True):
     """The part of the answer that matters. It is cut out as the excerpt only if the check fails."""
     unfit: bool = False
     """The answer is not even of the kind that the check asks about, so it fails with `not_` too."""
+    parts: dict[str, float] | None = None
+    """Further scores, by name."""
+    classes: tuple[str, str] | None = None
+    """The class that was expected, and the one that was given."""
 
 
 Grader = Callable[[Attempt], Awaitable[Finding]]
@@ -95,6 +101,9 @@ class Check(Strict):
     gives_reasons: ClassVar[bool] = False
     """Whether what it found is worth keeping for a pass too, as it is for any check that gives a score."""
 
+    own_name: MetricName | None = Field(None, alias="name")
+    """Names the check in reports and under `metrics`, and pairs it with its other side when it is edited."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "name" in vars(cls):
@@ -104,6 +113,20 @@ class Check(Strict):
     def allows_no_text(self) -> bool:
         """Whether a test with this check expects something other than a finished text."""
         return False
+
+    @property
+    def metric(self) -> str | None:
+        """What reports call this check's mean, if it has no `name`. None where only the pass rate counts it."""
+        return None
+
+    @property
+    def score_range(self) -> Scale:
+        return 0, 1
+
+    @property
+    def part_names(self) -> Iterable[str]:
+        """Those of a finding's `parts` that are known beforehand."""
+        return ()
 
     def expectation(self) -> str:
         """Completes "Expected to ..." and "Expected not to ..."."""

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.checks import families
-from promptci.checks.base import CHECKS, Check, Grader, Setup
+from promptci.checks.base import CHECKS, Check, Finding, Grader, Setup
 from promptci.checks.excerpts import around, as_json
-from promptci.core.case import Assertion, Attempt
+from promptci.core.case import Assertion, Attempt, Scale
 from promptci.core.record import Grade
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid, suggest
@@ -125,29 +125,53 @@ class _CheckRunner:
     async def __call__(self, attempt: Attempt) -> Grade:
         finding = await self._find(attempt)
         check, passed = self._check, self._passed
-        if finding.holds == self._negated or finding.unfit:
+        fails = finding.holds == self._negated or finding.unfit
+        if scores := _scores(check, self._negated, finding, fails):
+            passed = replace(passed, metrics=scores, classes=finding.classes)
+        if fails:
             expected = f"Expected {'not ' if self._negated else ''}to {check.expectation()}"
             excerpt = around(attempt.sample.text, finding.span) if finding.span else finding.excerpt
             found, excerpt = encodable(finding.found), encodable(excerpt)
-            return Grade(passed.check, "failed", expected, found, excerpt, finding.score, passed.id)
+            return replace(
+                passed, status="failed", expected=expected, found=found, excerpt=excerpt, score=finding.score
+            )
         if check.gives_reasons or finding.score is not None:
             return replace(passed, found=encodable(finding.found), score=finding.score)
         return passed
 
 
+def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> dict[str, float] | None:
+    """What one finding adds to each metric. A higher score is worse under `not_`, so there only the outcome counts."""
+    if negated or finding.score is None:
+        name = check.own_name or (finding.classes and check.metric)
+        return {name: float(not fails)} if name else None
+    name = check.own_name or check.metric or check.name
+    return {name: finding.score} | {f"{name}.{part}": score for part, score in (finding.parts or {}).items()}
+
+
+def _metric_ranges(check: Check, negated: bool) -> tuple[tuple[str, Scale], ...]:
+    if negated:
+        return ((check.own_name, (0, 1)),) if check.own_name else ()
+    if not (name := check.own_name or check.metric):
+        return ()
+    return tuple((each, check.score_range) for each in (name, *(f"{name}.{part}" for part in check.part_names)))
+
+
 def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
-    label = _label(check, negated)
-    identity = digest(check.name, negated, check.model_dump(exclude_defaults=True))
+    label = check.own_name or _label(check, negated)
+    written = digest(check.name, negated, check.model_dump(exclude_defaults=True))
+    identity = digest(check.own_name) if check.own_name else written
     grade = _CheckRunner(check, negated, check.prepare(setup), label, identity)
     return Assertion(
         label=label,
         identity=identity,
-        digest=digest(identity, setup.depends_on) if setup.depends_on else identity,
+        digest=digest(written, setup.depends_on) if setup.depends_on else written,
         grade=grade,
         side_calls=tuple(setup.side_calls),
         reads_answer=check.reads_answer,
         lacks=setup.lacks,
         timed=check.timed,
+        metrics=_metric_ranges(check, negated),
     )
 
 

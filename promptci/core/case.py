@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from promptci.core.metrics import Gate
 from promptci.core.record import COMPLETE_ANSWER, Grade
 from promptci.core.request import Model, Request
 from promptci.core.sample import Sample
@@ -14,6 +15,9 @@ from promptci.support.problems import Problem
 
 REPEAT = 1 << 20
 """Added to a sample's index to ask the same thing again. No case takes so many samples, so no two indexes meet."""
+
+Scale = tuple[float, float]
+"""The worst score and the best."""
 
 
 class Calls(Protocol):
@@ -87,9 +91,9 @@ class Assertion(Struct, frozen=True, kw_only=True):
 
     label: str
     identity: str
-    """Covers the check as written. It pairs a check on base with the same one on head."""
+    """Covers its name or, with none, the check as written. It pairs a check on base with the same one on head."""
     digest: str
-    """Covers the files and models behind it too."""
+    """Covers the check as written, and the files and models behind it."""
     grade: Callable[[Attempt], Awaitable[Grade]]
     """Raises `Unanswered` when the check cannot be evaluated."""
     side_calls: tuple[SideCall, ...] = ()
@@ -99,6 +103,8 @@ class Assertion(Struct, frozen=True, kw_only=True):
     """What this installation needs to run it. The suite is valid all the same."""
     timed: bool = False
     """Whether it reads the call's latency, which depends on when the call was made and on what else was running."""
+    metrics: tuple[tuple[str, Scale], ...] = ()
+    """The metrics that its grades are known to add to."""
 
 
 class Source(Struct, frozen=True):
@@ -128,6 +134,8 @@ class Case(Struct, frozen=True, kw_only=True):
     samples: int = 1
     min_pass: int = 1
     known_failure: str | None = None
+    gate: Gate = "cases"
+    """Its suite's, except that a `critical` row is judged as a case."""
 
     @property
     def model_id(self) -> str:
@@ -135,7 +143,9 @@ class Case(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_answer(self) -> bool:
-        return any(check.reads_answer and check.label != COMPLETE_ANSWER for check in self.assertions)
+        """With no check at all, the answer is wanted for people to read."""
+        reads = [check.reads_answer for check in self.assertions if check.identity != COMPLETE_ANSWER]
+        return any(reads) or not reads
 
     def model_for(self, call: SideCall) -> Model | None:
         return call.model or self.judge or self.model

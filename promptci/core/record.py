@@ -49,6 +49,10 @@ class Grade(Struct, frozen=True, omit_defaults=True, gc=False):
     """Set by a check that measures on a scale. For any other, a pass is 1 and a failure is 0."""
     id: str = ""
     """Names the check on both sides and in every run, which its label may be too short to do."""
+    metrics: dict[str, Real] | None = None
+    """What a named or scored check adds to each of its metrics."""
+    classes: tuple[str, str] | None = None
+    """For `label`: the class that was expected, and the one that was given."""
 
 
 class Answer(Struct, frozen=True, gc=False):

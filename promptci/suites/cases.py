@@ -59,7 +59,7 @@ class CaseBuilder:
             self._log.report(Invalid(f"two tests are named `{test.name}`", hint), test.origin.under("name"))
             return []
         self._names.add(test.name)
-        if not test.checks and not self._suite.checks:
+        if not test.checks and not self._suite.checks and self._suite.scoring.gate != "none":
             self._log.report(Invalid(f"the test `{test.name}` has no check", "add one under `assert:`"), test.origin)
             return []
         settings = self._resolver.apply(test.settings, shared) if test.settings else shared
@@ -78,6 +78,7 @@ class CaseBuilder:
     ) -> list[Case]:
         targets, rendered_sources = settings.make_targets(settings, variables)
         sources += rendered_sources
+        gate = self._suite.scoring.gate
         judge = settings.judge
         if targets[0][0] is None and judge is None and settings.models:
             judge = settings.models[0]  # A program has no model of its own to judge its answers.
@@ -96,6 +97,7 @@ class CaseBuilder:
                 samples=settings.samples,
                 min_pass=settings.min_pass,
                 known_failure=test.known_failure,
+                gate="cases" if test.critical and gate == "metrics" else gate,
             )
             for model, target in targets
         ]
@@ -134,6 +136,8 @@ class CaseBuilder:
                     assertion, allows_no_text = self._assertions.prepare(check.value, subject)
                     if assertion.side_calls:
                         _require_judge(assertion, judge or subject.model)
+                    if assertions.get(assertion.identity, assertion).digest != assertion.digest:
+                        raise Invalid(f"two checks are named `{assertion.label}`", "give each its own name", ("name",))
                 except Invalid as fault:
                     if checks is test.checks or not holds_template(check.value):
                         self._log.report(fault, check.origin)

@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from promptci.core.case import Source
+from promptci.core.metrics import Scoring
 from promptci.core.request import Tool
 from promptci.suites.origins import Origin
 
@@ -110,6 +111,7 @@ class Test(Struct, frozen=True, kw_only=True, gc=False):
     checks: Sequence[Written[Any]] = ()
     """Each in a form that `checks.registry.parse_check` takes, such as `{"contains": "{{ city }}"}`."""
     known_failure: str | None = None
+    critical: bool = False
 
 
 class Description(Struct, frozen=True, kw_only=True):
@@ -124,5 +126,6 @@ class Description(Struct, frozen=True, kw_only=True):
     """Gone through once, and each is built before the next is taken, so a generator can free its memory as it goes."""
     test_count: int = 0
     """If the reader knows it, a suite with too many cases is refused before any is built."""
+    scoring: Scoring = Scoring()
     contracts: Sequence[Written[Any]] = ()
     """Each in the form that `checks.contracts.contract.check_contract` takes."""

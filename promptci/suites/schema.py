@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
 
+from promptci.core.metrics import Gate
 from promptci.suites.turns import Texts
 from promptci.support.values import JsonObject, Section, Strict, Text, typed
 
@@ -98,6 +99,15 @@ class TestEntry(SharedKeys):
     """Unique in the suite. It pairs the test with its other side."""
     known_failure: Text | None = Field(None, min_length=1)
     """Why this test is allowed to fail for now."""
+    critical: bool | None = None
+    """Under `gate: metrics`, this test blocks on its own when it breaks."""
+
+
+class LimitEntry(Strict):
+    min: float | None = None
+    """The mean may not be taken below this."""
+    max_drop: float | None = Field(None, ge=0)
+    """A fall within this is accepted."""
 
 
 class SuiteFile(SharedKeys):
@@ -108,6 +118,12 @@ class SuiteFile(SharedKeys):
     """CSV, TSV or JSON Lines files, or globs. Each row is a test."""
     contracts: list[Any] | None = None
     """Values that a prompt offers and that code must accept. No model is called."""
+    gate: Gate | None = None
+    """What blocks: a case that breaks (`cases`, the default), a mean that falls (`metrics`), or `none`."""
+    group_by: Texts | None = None
+    """Columns or variables to break the metrics down by."""
+    metrics: dict[str, LimitEntry] | None = None
+    """Limits on `pass_rate`, and on each check that has a name or a score."""
 
     @model_validator(mode="before")
     @classmethod

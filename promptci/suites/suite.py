@@ -8,6 +8,7 @@ from msgspec import Struct
 from promptci.checks.base import Setup
 from promptci.checks.contracts.contract import check_contract, contract_name
 from promptci.core.case import Case
+from promptci.core.metrics import Scoring
 from promptci.core.record import ContractResult
 from promptci.suites.assertions import Assertions
 from promptci.suites.cases import CaseBuilder
@@ -17,6 +18,7 @@ from promptci.suites.files import Files, Inputs
 from promptci.suites.origins import Line
 from promptci.suites.problem_log import ProblemLog
 from promptci.suites.readers import reader_for
+from promptci.suites.scoring import check_scoring
 from promptci.suites.settings import SettingsResolver
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates
@@ -32,6 +34,7 @@ class Suite(Struct, frozen=True):
     """The files that were read. None if the cases depend on more than those and the configuration, such as on code."""
     contract_names: list[str] = []
     """Known on the base too, whose contracts are not checked."""
+    scoring: Scoring = Scoring()
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ def _build(
         templates, lambda subject: Setup(workspace, path, subject, resolver.model, overrides.update_snapshots)
     )
     cases = CaseBuilder(description, files, templates, resolver, assertions, log).build()
+    if not log.count:  # A check that was refused may be the one that a limit names.
+        for fault in check_scoring(description.scoring, cases):
+            log.report(fault, description.origin)
     results, names = [], []
     for contract in description.contracts:
         with suppress(Invalid):
@@ -72,4 +78,4 @@ def _build(
             with log.catching(contract.origin):
                 results.append(check_contract(contract.value, workspace.tree, path))
     reusable = assertions.self_contained and not targets.used_code
-    return Suite(cases, results, list(log.notices), files.inputs if reusable else None, names)
+    return Suite(cases, results, list(log.notices), files.inputs if reusable else None, names, description.scoring)

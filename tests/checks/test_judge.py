@@ -40,7 +40,7 @@ def is_judge(call):
     ],
 )
 def test_a_clear_verdict_is_read(reply, score, reason):
-    verdict = read_ruling(reply, scored=False)
+    verdict = read_ruling(reply, None)
     assert (verdict.score, verdict.reason) == (score, reason)
 
 
@@ -66,7 +66,7 @@ def test_a_clear_verdict_is_read(reply, score, reason):
     ],
 )
 def test_an_unclear_reply_is_no_verdict(reply):
-    assert read_ruling(reply, scored=False) is None
+    assert read_ruling(reply, None) is None
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,14 @@ def test_an_unclear_reply_is_no_verdict(reply):
     ],
 )
 def test_scores_are_read_only_on_a_known_scale(reply, score):
-    verdict = read_ruling(reply, scored=True)
+    verdict = read_ruling(reply, (0, 1))
     assert (verdict and verdict.score) == score
 
 
 @given(st.lists(st.sampled_from(["YES", "Yes,", "\n", " ", ".", "Verdict: ", "**", "but", "1"])).map("".join))
 def test_a_reply_that_ends_in_no_never_passes(start):
     for ending in (" NO", "\nVerdict: NO", ". So, no."):
-        verdict = read_ruling(start + ending, scored=False)
+        verdict = read_ruling(start + ending, None)
         assert verdict is None or verdict.score == 0
 
 
@@ -194,12 +194,12 @@ def test_a_judge_that_passes_the_counterexample_is_an_error(repo, provider):
     assert_graded(repo, provider, rows, helper=judge)
 
 
-@pytest.mark.parametrize("scored", [False, True])
-def test_the_examples_can_be_read_and_fit_the_declared_bound(scored):
-    messages = first_try(Brief("", "", "", ""), scored, with_examples=True)
+@pytest.mark.parametrize("scale", [None, (0, 1), (1, 5), (-2, 2)])
+def test_the_examples_can_be_read_and_fit_the_declared_bound(scale):
+    messages = first_try(Brief("", "", "", ""), scale, with_examples=True)
     model = resolve_model("ollama/judge", built_in_endpoints({}))
 
-    assert [read_ruling(reply.text, scored).score for reply in messages[1::2]] == [1, 0]
+    assert [read_ruling(reply.text, scale).score for reply in messages[1::2]] == [*reversed(scale or (0, 1))]
     assert build_request(model, Prompt(messages=messages, system=SYSTEM)).max_input_tokens <= FRAME_TOKENS
 
 
@@ -238,7 +238,7 @@ def test_bad_judge_options_are_refused(repo, provider):
     rows = [
         ("llm_judge: ''", "empty"),
         (f"{{{JUDGE}, model: mystery}}", "mystery"),
-        (f"{{{JUDGE}, threshold: 7}}", "less than or equal to 1"),
+        (f"{{{JUDGE}, threshold: 7}}", "above 0 and at most 1", "scale"),
         (f"{{{JUDGE}, params: {{seed: 1}}}}", "add `model:`"),
         (f"{{{JUDGE}, model: ollama/judge, params: {{stream: true}}}}", "`stream`"),
     ]

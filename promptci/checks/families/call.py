@@ -72,6 +72,8 @@ class ToolCalled(Rule):
         # Catch typos: a negated check on a misspelt name would always pass.
         if self.value and self.value not in tools and (near := difflib.get_close_matches(self.value, tools, 1, 0.8)):
             raise Invalid(f"no tool is named `{self.value}`", f"did you mean `{near[0]}`?")
+        if self.value is None and self.own_name in tools:
+            raise Invalid("`name` names the check, not the tool", f"write `tool_called: {self.own_name}`", ("name",))
         return super().prepare(setup)
 
     def apply(self, sample: Sample) -> Finding:

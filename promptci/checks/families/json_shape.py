@@ -1,22 +1,24 @@
 """Answers that a program has to read, parsed as strictly as that program would parse them."""
 
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any
 
 from msgspec import UNSET
-from pydantic import BeforeValidator, Field
+from msgspec.structs import replace
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from promptci.checks.base import Check, Finding, Grader, Rule, Setup
-from promptci.checks.excerpts import as_json, quoted
+from promptci.checks.excerpts import Span, as_json, quoted
 from promptci.checks.json.reading import NotJson, read_json
-from promptci.checks.json.values import Spellings, enum_values, same_json, texts_in
+from promptci.checks.json.values import Spellings, enum_values, fields_of, same_json, texts_in
 from promptci.checks.options import Phrase
 from promptci.core.case import Attempt
 from promptci.core.errors import Unanswered
 from promptci.core.sample import Sample
 from promptci.support.problems import Invalid
-from promptci.support.strings import shorten
+from promptci.support.strings import encodable, shorten
 from promptci.support.values import typed
 from promptci.workspace.worker import CodeRaised, Function
 
@@ -55,12 +57,15 @@ class _InspectsJson(_ReadsJson):
     ignore_enum_whitespace: bool = False
     r"""Accept a text that is an expected value but for white space, such as `"r\nhr"` for `rhr`."""
 
+    def _unreadable(self, found: str, span: Span) -> Finding:
+        return Finding(False, found, span=span, unfit=True)
+
     def _on_json(self, inspect: Callable[[Any], Awaitable[Finding]]) -> Grader:
         async def grade(attempt: Attempt) -> Finding:
             try:
                 return await inspect(read_json(attempt.sample.text, self.allow_fence))
             except NotJson as fault:
-                return Finding(False, f"it is not JSON: {fault.found}", span=fault.span, unfit=True)
+                return self._unreadable(f"it is not JSON: {fault.found}", fault.span)
             except RecursionError:
                 raise Unanswered("rejected", "the answer, or a loop of `$ref`s, is nested too deeply") from None
 
@@ -155,7 +160,38 @@ class JsonModel(_InspectsJson):
                 raise Invalid(f"`{self.value}` cannot be used as a model: {error.message}", hint) from None
 
 
-class JsonPath(_InspectsJson):
+class _ComparesJson(_InspectsJson):
+    tolerance: NonNegativeFloat = 0
+    """How far a number may be from the expected one."""
+    relative_tolerance: NonNegativeFloat = 0
+    """The same, as a share of the expected number: 0.05 for 5%."""
+    case_sensitive: bool = True
+    """Whether upper and lower case differ in a text."""
+
+    def _same(self, expected: Any, actual: Any) -> bool:
+        return same_json(expected, actual, equal=self._equal)
+
+    def _equal(self, expected: Any, actual: Any) -> bool:
+        if isinstance(expected, str) and isinstance(actual, str):
+            return self._plain(expected) == self._plain(actual)
+        if expected == actual or not {type(expected), type(actual)} <= {int, float}:
+            return bool(expected == actual)
+        # As floats, 1.1 would be further than 0.1 from 1.
+        wanted, given, most, share = (
+            Decimal(str(number)) for number in (expected, actual, self.tolerance, self.relative_tolerance)
+        )
+        return wanted.is_finite() and abs(given - wanted) <= max(most, share * abs(wanted))
+
+    def _plain(self, text: str) -> str:
+        return text if self.case_sensitive else text.casefold()
+
+    def _leeway(self) -> list[str]:
+        margins = [f"{self.tolerance:g}"] if self.tolerance else []
+        margins += [f"{100 * self.relative_tolerance:g}%"] if self.relative_tolerance else []
+        return [f"within {' or '.join(margins)}"] * bool(margins) + ["in any case"] * (not self.case_sensitive)
+
+
+class JsonPath(_ComparesJson):
     """The answer is JSON with the expected value at a path. With no value given, the path only has to exist.
 
     Paths follow RFC 9535. One that can match several values (with `*`, `..`, a slice or a filter) gives the list of
@@ -166,6 +202,9 @@ class JsonPath(_InspectsJson):
       equals: high
     - json_path: $.items[*].sku
       contains: A-17
+    - json_path: $.total
+      equals: 19.99
+      tolerance: 0.01
     - not_json_path: $.error
     ```
     """
@@ -176,7 +215,7 @@ class JsonPath(_InspectsJson):
     equals: Any = Field(default_factory=lambda: UNSET)
     """The value that must be there."""
     contains: Any = Field(default_factory=lambda: UNSET)
-    """An item that the list there must have, or a part that the text there must have, matching case."""
+    """An item that the list there must have, or a part that the text there must have."""
 
     def expectation(self) -> str:
         wanted = [
@@ -184,7 +223,7 @@ class JsonPath(_InspectsJson):
             for verb, value in (("equal to", self.equals), ("containing", self.contains))
             if value is not UNSET
         ]
-        return " ".join(["have", quoted(self.value), *wanted])
+        return " ".join(["have", quoted(self.value), *wanted, *self._leeway()])
 
     def prepare(self, setup: Setup) -> Grader:
         from promptci.checks.json.path import compile_path
@@ -192,6 +231,8 @@ class JsonPath(_InspectsJson):
         path = compile_path(self.value)
         if self.equals is not UNSET and self.contains is not UNSET:
             raise Invalid("both `equals` and `contains` are set", "keep one", ("contains",))
+        if self._leeway() and self.equals is UNSET and self.contains is UNSET:
+            raise Invalid("there is no value to compare with", "add `equals` or `contains`")
         if self.contains == "":
             raise Invalid("`contains` is empty, so any text has it", "give it a value", ("contains",))
         if not path.singular and self.equals is not UNSET and not isinstance(self.equals, list):
@@ -210,10 +251,81 @@ class JsonPath(_InspectsJson):
 
     def _accepts(self, actual: Any) -> bool:
         if self.contains is UNSET:
-            return self.equals is UNSET or same_json(self.equals, actual)
+            return self.equals is UNSET or self._same(self.equals, actual)
         if isinstance(actual, str):
-            return (self.contains if isinstance(self.contains, str) else as_json(self.contains)) in actual
-        return isinstance(actual, list) and any(same_json(self.contains, item) for item in actual)
+            part = self.contains if isinstance(self.contains, str) else as_json(self.contains)
+            return self._plain(part) in self._plain(actual)
+        return isinstance(actual, list) and any(self._same(self.contains, item) for item in actual)
+
+
+def _object(value: Any) -> Any:
+    """It may arrive as JSON text, from a dataset's cell."""
+    try:
+        value = read_json(value) if isinstance(value, str) else value
+    except NotJson as fault:
+        raise ValueError(f"it should be a JSON object, but {fault.found}") from None
+    if not isinstance(value, dict) or not value:
+        raise ValueError("it should be an object with one or more fields")
+    return value
+
+
+class JsonFields(_ComparesJson):
+    """The answer is JSON with the fields of an expected object. The score is the share of them that are right.
+
+    Each field is a [metric](datasets.md) too, such as `json_fields.address.city`. A list is one field, and fields
+    that were not expected are ignored. An answer that is not JSON scores 0.
+
+    ```yaml
+    - json_fields: {vendor: Acme, total: 19.99, address: {city: Oslo}}
+      threshold: 0.6
+      case_sensitive: false
+    ```
+    """
+
+    name = "json_fields"
+    value: Annotated[dict[str, Any], BeforeValidator(_object)]
+    """The expected object. From a dataset, `"{{ expected }}"` may give it as JSON text."""
+    threshold: float = Field(1, gt=0, le=1)
+    """The lowest score that passes."""
+
+    @property
+    def metric(self) -> str:
+        return self.name
+
+    @property
+    def part_names(self) -> list[str]:
+        return [_field_name(keys) for keys, _ in fields_of(self.value)]
+
+    def expectation(self) -> str:
+        share = "all" if self.threshold == 1 else f"{100 * self.threshold:g}%"
+        return " ".join([f"have {share} of its fields right", *self._leeway()])
+
+    def prepare(self, setup: Setup) -> Grader:
+        spellings = Spellings(texts_in(self.value)) if self.ignore_enum_whitespace else None
+
+        async def inspect(data: Any) -> Finding:
+            data = spellings.mend(data) if spellings else data
+            faults = [(_field_name(keys), self._fault(data, keys, value)) for keys, value in fields_of(self.value)]
+            wrong = [f"{quoted(name)} {fault}" for name, fault in faults if fault]
+            score = (len(faults) - len(wrong)) / len(faults)
+            parts = {name: float(not fault) for name, fault in faults}
+            return Finding(score >= self.threshold, _conformity(wrong).found, score=score, parts=parts)
+
+        return self._on_json(inspect)
+
+    def _fault(self, data: Any, keys: tuple[str, ...], expected: Any) -> str:
+        for key in keys:
+            if not isinstance(data, dict) or key not in data:
+                return "is missing"
+            data = data[key]
+        return "" if self._same(expected, data) else f"is {_shown(data)}, not {_shown(expected)}"
+
+    def _unreadable(self, found: str, span: Span) -> Finding:
+        return replace(super()._unreadable(found, span), score=0.0, parts=dict.fromkeys(self.part_names, 0.0))
+
+
+def _field_name(keys: tuple[str, ...]) -> str:
+    return encodable(".".join(keys))
 
 
 def _shown(value: Any) -> str:

@@ -12,26 +12,34 @@ To try another: `PROMPTCI_TEST_JUDGE=ollama/MODEL pytest -s -m live tests/live/t
 """
 
 from itertools import count
+from typing import Annotated, Any
 
 from msgspec.structs import replace
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, PositiveInt
 
 from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import quoted
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
 from promptci.checks.judging.reply import Ruling, read_ruling
 from promptci.checks.options import Phrase
-from promptci.core.case import REPEAT, Attempt, SideCall
+from promptci.core.case import REPEAT, Attempt, Scale, SideCall
 from promptci.core.errors import Unanswered
 from promptci.core.request import Message, Model, Prompt, Request
 from promptci.core.sample import Sample
 from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request
 from promptci.support.problems import Invalid
-from promptci.support.values import JsonObject
+from promptci.support.values import JsonObject, typed
 
 _MEND = "reword the rubric or name a stronger `model`"
 _COUNTEREXAMPLE_TRIES = 3
+
+
+def _two_ends(written: Any) -> Any:
+    match typed(written):
+        case [int() | float() as low, int() | float() as high] if low < high and bool not in (type(low), type(high)):
+            return low, high
+    raise ValueError("it should be the worst score and then a higher, best one, such as `[1, 5]`")
 
 
 class LlmJudge(Check):
@@ -48,6 +56,10 @@ class LlmJudge(Check):
       reference: "{{ expected }}"
       model: claude-sonnet-5-6
       threshold: 0.8
+    - llm_judge: Is it polite?
+      name: tone
+      scale: [1, 5]
+      threshold: 3
     ```
     """
 
@@ -61,18 +73,40 @@ class LlmJudge(Check):
     """A good answer, for the judge to compare with."""
     counterexample: Phrase | None = None
     """An answer that does not meet the rubric. If the judge passes that three times in a row, the case is an error."""
-    threshold: float | None = Field(None, gt=0, le=1)
-    """Ask for a score from 0 to 1, and pass at this score or above."""
+    scale: Annotated[Scale, BeforeValidator(_two_ends)] | None = None
+    """Ask for a score from the first number to the second. With only a `threshold`, it is from 0 to 1."""
+    threshold: float | None = None
+    """Ask for a score, and pass at this or above. With only a `scale`, it is the middle of that."""
     max_tokens: PositiveInt = 2048
     """The cap on the judge's reply, thinking included. After a reply that it cut off, the second try gets double."""
     params: JsonObject = {}
     """Passed as written to `model`. A built-in provider gets `temperature: 0` if the model takes it."""
 
+    @property
+    def _asked_scale(self) -> Scale | None:
+        return None if self.scale is None and self.threshold is None else self.score_range
+
+    @property
+    def _lowest_pass(self) -> float:
+        return sum(self.score_range) / 2 if self.threshold is None else self.threshold
+
+    @property
+    def metric(self) -> str | None:
+        return self.name if self._asked_scale else None
+
+    @property
+    def score_range(self) -> Scale:
+        return self.scale or (0, 1)
+
     def expectation(self) -> str:
-        score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
+        score = f" with a score of at least {self._lowest_pass:g}" if self._asked_scale else ""
         return f"meet the rubric {quoted(self.value.strip())}{score}"
 
     def prepare(self, setup: Setup) -> Grader:
+        low, high = self.score_range
+        if not low < self._lowest_pass <= high:
+            message = f"`threshold` should be above {low:g} and at most {high:g}"
+            raise Invalid(message, "correct it, or set `scale: [WORST, BEST]`", ("threshold",))
         model = setup.model(self.model) if self.model else None
         if self.params:
             if model is None:
@@ -105,17 +139,17 @@ class LlmJudge(Check):
 
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
         brief = Brief(self.value, attempt.case.target.question, answer, self.reference)
-        scored, cap = self.threshold is not None, self.max_tokens
+        scale, cap = self._asked_scale, self.max_tokens
         # Chat Completions usually means a small local model, which gives no reason unless it is shown examples.
-        messages = first_try(brief, scored, judge.endpoint.api == "chat")
+        messages = first_try(brief, scale, judge.endpoint.api == "chat")
         for tries in count():
             index = attempt.index + max(tries - 1, 0) * REPEAT
             reply = await attempt.calls.sample(self._request(judge, messages, cap), index)
             usable = reply.finish == "stop" and not _repeats(reply.text, answer)
-            if usable and (verdict := read_ruling(reply.text, scored)):
+            if usable and (verdict := read_ruling(reply.text, scale)):
                 return self._finding(verdict)
             if not tries:
-                messages, cap = second_try(brief, scored), 2 * cap if reply.finish == "length" else cap
+                messages, cap = second_try(brief, scale), 2 * cap if reply.finish == "length" else cap
             elif not reply.cached:  # After a cached unclear reply, ask anew, or every rerun would fail too.
                 break
         raise Unanswered("transient", f"the judge {judge.id} was asked twice and gave no clear verdict: {_why(reply)}")
@@ -127,10 +161,10 @@ class LlmJudge(Check):
 
     def _finding(self, verdict: Ruling) -> Finding:
         reason = f": {verdict.reason}" if verdict.reason else ""
-        if self.threshold is None:
+        if not self._asked_scale:
             return Finding(verdict.score == 1, f"the judge said {'yes' if verdict.score else 'no'}{reason}")
         found = f"the judge gave {verdict.score:g}{reason}"
-        return Finding(verdict.score >= self.threshold, found, score=verdict.score)
+        return Finding(verdict.score >= self._lowest_pass, found, score=verdict.score)
 
 
 def _as_text(sample: Sample) -> str:

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 
 from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.stored.ratings import Ratings, average, prompt_version, ratings_path, read_ratings
-from promptci.core.case import Attempt
+from promptci.core.case import Attempt, Scale
 from promptci.support.problems import Invalid
 from promptci.support.strings import counted
 from promptci.workspace.workspace import Workspace
@@ -36,6 +36,14 @@ class MinRating(Check):
     """The lowest average that passes, from 1 to 5."""
     min_count: PositiveInt = 1
     """The fewest ratings that the average may rest on."""
+
+    @property
+    def metric(self) -> str:
+        return "rating"
+
+    @property
+    def score_range(self) -> Scale:
+        return 1, 5
 
     def expectation(self) -> str:
         return f"be rated at least {self.value:g} of 5"

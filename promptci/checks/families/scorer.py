@@ -1,19 +1,22 @@
 """Your own Python code grades the answer."""
 
-import sys
+import math
+from statistics import fmean
 from typing import Any
 
 from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import as_json, quoted
 from promptci.checks.options import Phrase
-from promptci.core.case import Attempt
+from promptci.core.case import Attempt, Scale
 from promptci.core.errors import Unanswered
-from promptci.support.strings import shorten
+from promptci.support.strings import encodable, shorten
 from promptci.support.tree import beside
 from promptci.workspace.worker import CodeRaised
 
 _DEFAULT_THRESHOLD = 0.5
+_LARGEST_SCORE = 1e30
 _LONGEST_REASON = 1000
+_VERDICT_KEYS = ("pass", "passed", "score", "scores")
 
 
 class Python(Check):
@@ -26,7 +29,11 @@ class Python(Check):
     | a text, or it fails an `assert` | fails, with that as the reason |
     | `(bool or number, reason)` | is decided by the first, and shows the reason |
     | `{"pass": ..., "score": ..., "reason": ...}` | is decided by `pass`, or without it by `score` |
+    | `{"fluency": 0.9, "coverage": 0.4}` | passes if each of these scores does. Its own score is their mean |
+    | those under `"scores"`, beside `pass` or `score` | is decided by `pass` or `score` |
     | anything else, `None` and `""` included | is an error, as is any other exception |
+
+    Its [metric](datasets.md) is named after the function, and a named score's like `quality.fluency`.
 
     Each side runs its own commit's code, in a worker process with the run's `--timeout` and no key or token in its
     environment. The cases count as changed after an edit to the file, a repo module that it imports, a test's vars,
@@ -34,6 +41,8 @@ class Python(Check):
 
     ```yaml
     - python: scorers.py:cites_order
+    - python: scorers.py:quality
+      scores: [fluency, coverage]
     ```
 
     ```python
@@ -49,6 +58,20 @@ class Python(Check):
     """`file.py:function`. The function may be async, and may leave out its second parameter."""
     threshold: float | None = None
     """The lowest score that passes. Without it, a score must be from 0 to 1, and passes at 0.5."""
+    scores: list[Phrase] = []
+    """Named scores that the function always returns. List those that `metrics` sets a limit for."""
+
+    @property
+    def metric(self) -> str:
+        return self.value.rpartition(":")[2]
+
+    @property
+    def score_range(self) -> Scale:
+        return (0, 1) if self.threshold is None else (-math.inf, math.inf)
+
+    @property
+    def part_names(self) -> list[str]:
+        return self.scores
 
     def expectation(self) -> str:
         score = "" if self.threshold is None else f" with a score of at least {self.threshold:g}"
@@ -75,19 +98,37 @@ class Python(Check):
 
     def _finding(self, returned: Any) -> Finding:
         passed, score, reason = _parts(returned)
-        if score is not None and not (type(score) in (int, float) and abs(score) <= sys.float_info.max):
+        named = self._named_scores(returned)
+        deciding = [*named.values()] if score is None else [score]
+        if not all(type(each) in (int, float) and abs(each) <= _LARGEST_SCORE for each in (*deciding, *named.values())):
             raise self._unreadable(returned, "a score must be a finite number")
-        if passed is None and score is not None:
-            if self.threshold is None and not 0 <= score <= 1:
+        if passed is None and deciding:
+            if self.threshold is None and not all(0 <= each <= 1 for each in deciding):
                 raise self._unreadable(returned, "for a score outside 0 to 1, set `threshold`")
-            passed = score >= (_DEFAULT_THRESHOLD if self.threshold is None else self.threshold)
+            passed = min(deciding) >= (_DEFAULT_THRESHOLD if self.threshold is None else self.threshold)
         elif isinstance(passed, bool) and score is not None and self.threshold is not None:
             passed = passed and score >= self.threshold
         if not isinstance(passed, bool) or not isinstance(reason, str):
             raise self._unreadable(returned, "return True, False, a score, or the reason why the answer fails")
-        said = [] if score is None else [f"it scored {score:g}"]
+        figures = [f"{score:g}"] if score is not None else []
+        figures += [f"{name} {each:g}" for name, each in named.items()]
+        said = [shorten(f"it scored {', '.join(figures)}", _LONGEST_REASON)] if figures else []
         found = ": ".join([*said, shorten(reason, _LONGEST_REASON)] if reason else said)
-        return Finding(passed, found or f"it returned {passed}", score=None if score is None else float(score))
+        parts = {encodable(name): float(each) for name, each in named.items()}
+        return Finding(
+            passed, found or f"it returned {passed}", score=fmean(deciding) if deciding else None, parts=parts
+        )
+
+    def _named_scores(self, returned: Any) -> dict[str, Any]:
+        if not isinstance(returned, dict):
+            return {}
+        if returned.keys().isdisjoint(_VERDICT_KEYS):
+            named = {name: score for name, score in returned.items() if name != "reason"}
+        else:
+            named = returned["scores"] if isinstance(returned.get("scores"), dict) else {}
+        if missing := [name for name in self.scores if name not in named]:
+            raise self._unreadable(returned, f"it lacks the score {quoted(missing[0])}, which `scores` lists")
+        return named
 
     def _unreadable(self, returned: Any, hint: str) -> Unanswered:
         shown = "None" if returned is None else quoted(as_json(returned))

@@ -39,6 +39,10 @@ class Similar(Check):
     model: Phrase = "text-embedding-3-small"
     """An embedding model on an OpenAI-compatible endpoint."""
 
+    @property
+    def metric(self) -> str:
+        return self.name
+
     def expectation(self) -> str:
         return f"have a similarity of at least {self.threshold:g} to {quoted(self.value)}"
 
@@ -51,7 +55,7 @@ class Similar(Check):
 
         async def grade(attempt: Attempt) -> Finding:
             if not attempt.sample.text.strip():
-                return Finding(False, "it is empty", unfit=True)
+                return Finding(False, "it is empty", score=0.0, unfit=True)
             # Both texts in one call, so that the vectors cannot come from two versions of the model.
             body = embeddings_body(model, [self.value, attempt.sample.text])
             # Embeddings are not random, so every sample of the same answer shares index 0.

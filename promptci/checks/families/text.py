@@ -4,14 +4,17 @@ import json
 import unicodedata
 from typing import Annotated, Any
 
+from msgspec.structs import replace
 from pydantic import BeforeValidator
 
 from promptci.checks.base import Finding, Rule
 from promptci.checks.excerpts import Span, listed, quoted
 from promptci.checks.options import Phrase
 from promptci.core.sample import Sample
-from promptci.support.strings import common_start
+from promptci.support.strings import common_start, encodable
 from promptci.support.values import Text
+
+_LONGEST_CLASS = 200
 
 
 def _not_a_list(value: Any) -> Any:
@@ -194,6 +197,38 @@ class Equals(_WholeAnswerRule):
 
     def apply(self, sample: Sample) -> Finding:
         return self._match([self.value], sample)
+
+
+class Label(_WholeAnswerRule):
+    """The whole answer is the right class, as with `equals`.
+
+    Its [metric](datasets.md) is `accuracy`. Reports give the precision, recall and F1 of each class, and the
+    commonest new confusions.
+
+    ```yaml
+    - label: "{{ intent }}"
+    ```
+    """
+
+    name = "label"
+    negatable = False
+    value: Phrase
+    """The right class."""
+
+    @property
+    def metric(self) -> str:
+        return "accuracy"
+
+    def expectation(self) -> str:
+        return f"be the label {quoted(self.value)}{self._in_this_case()}"
+
+    def apply(self, sample: Sample) -> Finding:
+        return replace(self._match([self.value], sample), classes=(self._class(self.value), self._class(sample.text)))
+
+    def _class(self, text: str) -> str:
+        """A long text is cut at white space, so that no part of a secret is left behind."""
+        name = encodable(self._plain(text.strip()))
+        return name if len(name) <= _LONGEST_CLASS else name[:_LONGEST_CLASS].rpartition(" ")[0] + " …"
 
 
 class OneOf(_WholeAnswerRule):

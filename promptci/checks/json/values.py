@@ -1,28 +1,40 @@
 """Compare parsed JSON with what a suite expects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import eq
 from typing import Any
 
 from promptci.support.values import Bare, typed
 
 
-def same_json(expected: Any, actual: Any, extra_keys: bool = False) -> bool:
+def same_json(expected: Any, actual: Any, extra_keys: bool = False, equal: Callable[[Any, Any], bool] = eq) -> bool:
     """Types count: `1`, `"1"` and `true` all differ. An unquoted `007` or `1.10` may be the text or the number."""
     if isinstance(expected, dict):
         return (
             isinstance(actual, dict)
             and (extra_keys or len(actual) == len(expected))
-            and all(key in actual and same_json(value, actual[key], extra_keys) for key, value in expected.items())
+            and all(
+                key in actual and same_json(value, actual[key], extra_keys, equal) for key, value in expected.items()
+            )
         )
     if isinstance(expected, list):
         return (
             isinstance(actual, list)
             and len(actual) == len(expected)
-            and all(same_json(*pair, extra_keys=extra_keys) for pair in zip(expected, actual, strict=True))
+            and all(same_json(one, other, extra_keys, equal) for one, other in zip(expected, actual, strict=True))
         )
     if isinstance(expected, Bare) and not isinstance(actual, str):
         expected = typed(expected)
-    return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
+    return isinstance(expected, bool) == isinstance(actual, bool) and equal(expected, actual)
+
+
+def fields_of(value: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value with the keys that lead to it. A list is one value."""
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from (((key, *keys), inner) for keys, inner in fields_of(item))
+        else:
+            yield (key,), item
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from promptci.core.case import Scale
 from promptci.core.request import Message
 from promptci.support.digest import digest
 
@@ -15,11 +16,11 @@ FRAME_TOKENS = 2000
 _ASK = {
     False: "Does the answer meet the rubric? Reply in two lines:\nReason: one short sentence\nVerdict: YES or NO",
     True: "How well does the answer meet the rubric? Reply in two lines:\nReason: one short sentence\n"
-    "Score: a number from 0 (not at all) to 1 (fully)",
+    "Score: a number from {0:g} (not at all) to {1:g} (fully)",
 }
 _ASK_AGAIN = {
     False: "Does the answer meet the rubric? Reply with one word, YES or NO.",
-    True: "How well does the answer meet the rubric? Reply with one number, from 0 (not at all) to 1 (fully).",
+    True: "How well does the answer meet the rubric? Reply with one number, from {0:g} (not at all) to {1:g} (fully).",
 }
 
 
@@ -46,14 +47,19 @@ _EXAMPLES = (
 )
 
 
-def first_try(brief: Brief, scored: bool, with_examples: bool) -> tuple[Message, ...]:
+def first_try(brief: Brief, scale: Scale | None, with_examples: bool) -> tuple[Message, ...]:
+    """Without a scale, it asks for YES or NO."""
     turns = []
     for example, reason, meets in _EXAMPLES if with_examples else ():
-        grade = f"Score: {meets:d}" if scored else f"Verdict: {'YES' if meets else 'NO'}"
-        turns += [*first_try(example, scored, False), Message("assistant", f"Reason: {reason}\n{grade}")]
-    return (*turns, Message("user", f"{brief.text()}\n\n{_ASK[scored]}"))
+        grade = f"Score: {scale[meets]:g}" if scale else f"Verdict: {'YES' if meets else 'NO'}"
+        turns += [*first_try(example, scale, False), Message("assistant", f"Reason: {reason}\n{grade}")]
+    return (*turns, _question(brief, _ASK, scale))
 
 
-def second_try(brief: Brief, scored: bool) -> tuple[Message, ...]:
+def second_try(brief: Brief, scale: Scale | None) -> tuple[Message, ...]:
     """Asks for one word or number, for a judge whose first reply could not be read."""
-    return (Message("user", f"{brief.text()}\n\n{_ASK_AGAIN[scored]}"),)
+    return (_question(brief, _ASK_AGAIN, scale),)
+
+
+def _question(brief: Brief, wordings: dict[bool, str], scale: Scale | None) -> Message:
+    return Message("user", f"{brief.text()}\n\n{wordings[scale is not None].format(*scale or ())}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from promptci.core.metrics import Limit, Scoring
 from promptci.core.request import Tool
 from promptci.suites.config import CONFIG_PATH
 from promptci.suites.datasets import Row, mentioned_variables, read_dataset
@@ -42,7 +43,7 @@ _TARGET_KEY = re.compile(rf"\n[\"']?({'|'.join(_TARGET_KEYS)})[\"']?[ \t]*:".enc
 _TESTS_KEY = re.compile(rb"\n[\"']?tests(_file)?[\"']?[ \t]*:")
 _NUL_AND_ORDER_MARKS = b"\0\xef\xbb\xbf\xff\xfe"
 
-_NOT_SETTINGS = frozenset(("name", "description", "known_failure", "vars", "var_files", "checks"))
+_NOT_SETTINGS = frozenset(("name", "description", "known_failure", "critical", "vars", "var_files", "checks"))
 _DECIDED_BY_A_PROGRAM = (
     *("system", "system_file", "images", "tools", "tool_choice", "output_schema"),
     *("models", "temperature", "params"),
@@ -77,6 +78,11 @@ def read(path: str, files: Files, log: ProblemLog) -> Description:
         checks=_items(suite.checks, origin, "assert"),
         tests=_tests(rows, settings.target, files, log),
         test_count=len(rows),
+        scoring=Scoring(
+            suite.gate or "cases",
+            tuple(dict.fromkeys(suite.group_by or ())),
+            {name: Limit(limit.min, limit.max_drop) for name, limit in (suite.metrics or {}).items()},
+        ),
         contracts=_items(suite.contracts, origin, "contracts"),
     )
 
@@ -148,9 +154,17 @@ def _tests(rows: deque[Row], inherited: TargetKind | None, files: Files, log: Pr
             var_files=_var_files(test, origin) if test.var_files else None,
             checks=_items(test.checks, origin, "assert") if test.checks else (),
             known_failure=reason if reason and reason.strip().lower() not in _MEANS_NO else None,
+            critical=_is_critical(test, row),
         )
         if row.key:
             row.key.document.data["tests"][row.key.keys[1]] = None
+
+
+def _is_critical(test: TestEntry, row: Row) -> bool:
+    """A dataset's column stays a variable too, because a prompt may use `{{ critical }}`."""
+    if test.critical is not None or row.key or not test.vars or "critical" not in test.vars:
+        return bool(test.critical)
+    return str(test.vars["critical"]).strip().lower() not in _MEANS_NO
 
 
 def _items(values: Sequence[Any] | None, origin: Origin, key: str) -> list[Written[Any]]:
