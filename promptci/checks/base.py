@@ -1,6 +1,6 @@
 """What a check is. Subclass `Check` or `Rule` in any module of `families/`, and it is registered."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -32,7 +32,7 @@ class Finding(Struct, frozen=True):
     """The part of the answer that matters. It is cut out as the excerpt only if the check fails."""
     unfit: bool = False
     """The answer is not even of the kind that the check asks about, so it fails with `not_` too."""
-    parts: dict[str, float] | None = None
+    parts: Mapping[str, float] | None = None
     """Further scores, by name."""
     classes: tuple[str, str] | None = None
     """The class that was expected, and the one that was given."""

@@ -14,6 +14,7 @@ from promptci.checks import families
 from promptci.checks.base import CHECKS, Check, Finding, Grader, Setup
 from promptci.checks.excerpts import around, as_json
 from promptci.core.case import Assertion, Attempt, Scale
+from promptci.core.metrics import Scores
 from promptci.core.record import Grade
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid, suggest
@@ -140,11 +141,11 @@ class _CheckRunner:
         return passed
 
 
-def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> dict[str, float] | None:
+def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> Scores | None:
     """What one finding adds to each metric. A higher score is worse under `not_`, so there only the outcome counts."""
     if negated or finding.score is None:
         name = check.own_name or (finding.classes and check.metric)
-        return {name: float(not fails)} if name else None
+        return {name: not fails} if name else None
     name = check.own_name or check.metric or check.name
     return {name: finding.score} | {f"{name}.{part}": score for part, score in (finding.parts or {}).items()}
 

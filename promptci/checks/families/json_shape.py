@@ -308,7 +308,7 @@ class JsonFields(_ComparesJson):
             faults = [(_field_name(keys), self._fault(data, keys, value)) for keys, value in fields_of(self.value)]
             wrong = [f"{quoted(name)} {fault}" for name, fault in faults if fault]
             score = (len(faults) - len(wrong)) / len(faults)
-            parts = {name: float(not fault) for name, fault in faults}
+            parts = {name: not fault for name, fault in faults}
             return Finding(score >= self.threshold, _conformity(wrong).found, score=score, parts=parts)
 
         return self._on_json(inspect)
@@ -321,7 +321,7 @@ class JsonFields(_ComparesJson):
         return "" if self._same(expected, data) else f"is {_shown(data)}, not {_shown(expected)}"
 
     def _unreadable(self, found: str, span: Span) -> Finding:
-        return replace(super()._unreadable(found, span), score=0.0, parts=dict.fromkeys(self.part_names, 0.0))
+        return replace(super()._unreadable(found, span), score=0.0, parts=dict.fromkeys(self.part_names, False))
 
 
 def _field_name(keys: tuple[str, ...]) -> str:
