@@ -53,8 +53,7 @@ inputs:
   concurrency:
     description: The most calls in flight at once. Without it, rate control chooses.
   timeout:
-    description: The seconds that one call may take.
-    default: "120"
+    description: The seconds that one call may take. Without it, 120, or more for a large `max_tokens`.
   accept-drift:
     description: "Record today's answers as the drift baseline. Implies `mode: drift`."
     default: "false"

@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import signal
 
 import pytest
@@ -49,6 +50,12 @@ def provider(_isolated, monkeypatch):
         for name, value in fake.environ.items():
             monkeypatch.setenv(name, value)
         yield fake
+
+
+@pytest.fixture
+def own_address(monkeypatch):
+    """The fake counts as the provider's own server, not as a proxy in front of it. For runs in this process."""
+    monkeypatch.setattr("promptci.providers.endpoints._PROVIDERS_OWN", re.compile("http://127.0.0.1"))
 
 
 @pytest.fixture

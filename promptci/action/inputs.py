@@ -97,7 +97,7 @@ class Inputs:
     html_path: Path | None = None
     cache_dir: Path | None = None
     concurrency: Annotated[Count, AfterValidator(_not_zero)] | None = None
-    timeout: Annotated[Seconds, AfterValidator(_not_zero)] = Options.timeout
+    timeout: Annotated[Seconds, AfterValidator(_not_zero)] | None = None
     accept_drift: Flag = False
     candidate: str | None = None
     shard: Annotated[ShardJob, PlainValidator(_shard)] | None = None

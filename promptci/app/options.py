@@ -22,7 +22,8 @@ class Options:
     budget_usd: float | None = None
     max_cost_increase: float | None = None
     concurrency: int | None = None
-    timeout: float = 120.0
+    timeout: float | None = None
+    """None allows `DEFAULT_TIMEOUT`, or more for a call with a large output cap."""
     cache: bool = True
     cache_dir: Path | None = None
     record: Path | None = None

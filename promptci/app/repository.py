@@ -12,6 +12,7 @@ from typing import Any
 from promptci.app.environment import dotenvs_above, local_environment
 from promptci.app.options import Options
 from promptci.core.record import Revision
+from promptci.core.request import DEFAULT_TIMEOUT
 from promptci.providers.endpoints import resolve_model
 from promptci.reports.text import for_log
 from promptci.suites.config import Config, load_config
@@ -64,7 +65,7 @@ class Repo:
         workspace = Workspace(
             tree,
             self.environ,
-            self.options.timeout,
+            self.options.timeout or DEFAULT_TIMEOUT,
             endpoints=config.endpoints,
             require_pinned=self.options.require_pinned and tree is self.tree,
             program_slots=self.program_slots,

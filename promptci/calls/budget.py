@@ -46,37 +46,50 @@ class Budget:
         """Whether this much more would stay under the ceiling, leaving aside the attempts in flight."""
         return (self.used + amount).within(self._lease.ceiling)
 
-    async def reserve(self, worst_case: Amount) -> None:
-        """Raises `Unanswered` once it is clear that the attempt will never fit. Otherwise `settle` must follow."""
+    async def reserve(self, worst_case: Amount, headroom: Amount = NOTHING) -> None:
+        """Raises `Unanswered` once it is clear that the attempt will never fit. Otherwise `settle` must follow.
+
+        `headroom` is held too, in case the server adds to the request. If it does not fit, the attempt goes alone.
+        """
         if worst_case.usd is None and self.limit.usd is not None:
             message = "a dollar budget cannot be kept for a model with no known price; add `prices` to promptci.yaml"
             raise Unanswered("budget", message)
         worst_case = counted_under(self.limit, worst_case)
         if not worst_case.within(self.largest_attempt):
             self.largest_attempt = larger(self.largest_attempt, worst_case)
-        while self.cached_only or not (self.used + self._reserved + worst_case).within(self._lease.granted):
+        held = worst_case + counted_under(self.limit, headroom)
+        while self.cached_only or not self._is_granted(held if self._attempts else worst_case):
             if self.cached_only or not self.affords(worst_case):
                 raise self._refusal()
-            self._lease.extend(self.used, worst_case, self.expected, can_wait=self._attempts > 0)
+            self._lease.extend(self.used, held, self.expected, can_wait=self._attempts > 0)
             self._waiting.append(change := asyncio.get_running_loop().create_future())
             await change
-        self._reserved += worst_case
+        self._reserved += held
         self._attempts += 1
 
-    def settle(self, reserved: Amount, billed: Amount) -> None:
+    def settle(self, reserved: Amount, billed: Amount, headroom: Amount = NOTHING) -> None:
         """Replace an attempt's reservation with what it was billed."""
         self._attempts -= 1
         # Dollars are floats. Resetting the sum when nothing is reserved stops rounding errors from adding up.
-        self._reserved = self._reserved - counted_under(self.limit, reserved) if self._attempts else NOTHING
+        self._reserved = self._reserved - counted_under(self.limit, reserved + headroom) if self._attempts else NOTHING
         if billed.tokens:
-            self.spent += billed
-            self.used += counted_under(self.limit, billed)
             self._billed_worst_cases += reserved.tokens
+            self.correct(billed)
+        else:
+            self._wake()
+
+    def correct(self, difference: Amount) -> None:
+        """Add to what was spent. It is negative if an attempt turns out to have cost less than it was charged."""
+        self.spent += difference
+        self.used += counted_under(self.limit, difference)
         self._wake()
 
     async def close(self) -> None:
         """Tell the ledger, if anything was leased from it, what was really spent."""
         await self._lease.close(self.spent)
+
+    def _is_granted(self, amount: Amount) -> bool:
+        return (self.used + self._reserved + amount).within(self._lease.granted)
 
     def _refusal(self) -> Exception:
         if problem := self._lease.problem:

@@ -17,7 +17,7 @@ LOCAL_CONCURRENCY = 4
 _ATTEMPTS = 5
 _ATTEMPTS_IF_FLAKY = 16
 """The most attempts at one call, once a retry has been seen to succeed on this server."""
-_BILLED_ATTEMPTS = 3
+_BILLED_ATTEMPTS, _BILLED_ATTEMPTS_IF_FLAKY = 3, 8
 """The most failed attempts at one call that may be paid for."""
 _TIMEOUTS = 2
 _FAILED_CALLS_IF_DOWN = 10
@@ -68,13 +68,11 @@ class SendRate:
 class RateLimiter:
     """A call stays inside `async with limiter` through all its attempts, so its retries come before new calls."""
 
-    def __init__(self, concurrency: int, max_concurrency: int, timeout: float, *, first_alone: bool = False) -> None:
-        """`concurrency` is where it starts, and its minimum. With `first_alone`, other calls wait for one attempt."""
+    def __init__(self, concurrency: int, max_concurrency: int, timeout: float) -> None:
+        """`concurrency` is where it starts, and its minimum."""
         self._concurrency = self._min_concurrency = concurrency
         self._max_concurrency = max_concurrency
-        self._withheld = concurrency - 1 if first_alone else 0
-        """Slots that open when the first attempt has ended."""
-        self._slots = asyncio.Semaphore(concurrency - self._withheld)
+        self._slots = asyncio.Semaphore(concurrency)
         self._surplus = 0
         """Slots to remove as they come free, after the concurrency was lowered."""
         self._timeout = timeout
@@ -82,8 +80,8 @@ class RateLimiter:
         self._rate = SendRate(self._last_answer)
         self._turn = asyncio.Lock()
         self._flaky = False
-        self._given_up = self._timeouts = 0
-        """Calls given up, and attempts timed out, since the last answer."""
+        self._given_up = 0
+        """Calls given up since the last answer."""
         self._stopped: asyncio.Future[Unanswered] = asyncio.get_running_loop().create_future()
 
     async def __aenter__(self) -> None:
@@ -95,11 +93,6 @@ class RateLimiter:
         else:
             self._slots.release()
 
-    def attempt_ended(self) -> None:
-        for _ in range(self._withheld):
-            self._slots.release()
-        self._withheld = 0
-
     def stop(self, problem: Unanswered) -> None:
         """Refuse every further attempt, all with the first reason given."""
         if not self._stopped.done():
@@ -110,7 +103,9 @@ class RateLimiter:
             problem = self._stopped.result()
             raise Unanswered(problem.cause, problem.message)
 
-    async def wait_turn(self) -> None:
+    async def wait_turn(self, failures_alone: int) -> None:
+        if failures_alone:  # Tries at a server that seems to be down are spread out, to outlast a short outage.
+            await self.pause(failures_alone * _FIRST_PAUSE / 2)
         async with self._turn:
             self.refuse_if_stopped()
             if (seconds := self._rate.take_turn(time.monotonic())) > 0:
@@ -122,7 +117,7 @@ class RateLimiter:
 
     def answered(self, latency: float, retried: bool) -> None:
         self._last_answer = time.monotonic()
-        self._given_up = self._timeouts = 0
+        self._given_up = 0
         self._flaky |= retried
         # Allow more calls at once while answers are quick. Slow answers mean that the server is queueing, so fewer.
         if latency < self._timeout / 16 and self._concurrency < self._max_concurrency:
@@ -136,7 +131,6 @@ class RateLimiter:
         """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
         last = failures[-1]
         shortest = self._rate.refused() if last.retry in ("rate_limit", "overload") else 0
-        self._timeouts += last.retry == "timeout"
         kinds = Counter(failure.retry for failure in failures)
         if last.retry == "rate_limit":
             # Providers' limits reset each minute. So give up only after no call at all has got through for that long.
@@ -146,9 +140,8 @@ class RateLimiter:
             enough = (
                 last.retry is None
                 or kinds["timeout"] >= _TIMEOUTS
-                # Each timeout is charged in full, so retrying on a server that hangs would burn the budget.
-                or (last.retry == "timeout" and self._timeouts > _FAILED_CALLS_IF_DOWN and self._last_answer <= began)
-                or sum(failure.billed for failure in failures) >= _BILLED_ATTEMPTS
+                or sum(failure.billed for failure in failures)
+                >= (_BILLED_ATTEMPTS_IF_FLAKY if self._flaky else _BILLED_ATTEMPTS)
                 or len(failures) - kinds["rate_limit"] >= (_ATTEMPTS_IF_FLAKY if self._flaky else _ATTEMPTS)
             )
         if enough:

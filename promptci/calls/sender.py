@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from promptci.calls.budget import NOTHING, Budget
+from promptci.calls.probation import Probation
 from promptci.calls.rate_limiter import HOSTED_CONCURRENCY, LOCAL_CONCURRENCY, RateLimiter
 from promptci.calls.spending import SpendLog
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
-from promptci.core.request import Endpoint, Model, Request
+from promptci.core.request import DEFAULT_TIMEOUT, Endpoint, Model, Request
 from promptci.core.sample import Sample
+from promptci.providers.endpoints import is_providers_own
 from promptci.providers.failures import AttemptFailed, stop_provider
 from promptci.providers.prices import Prices
 from promptci.providers.transport import Transport
@@ -30,7 +32,7 @@ class Sender:
         self,
         environ: Mapping[str, str],
         concurrency: int | None,
-        timeout: float,
+        timeout: float | None,
         prices: Prices,
         budget: Budget,
         log: SpendLog,
@@ -50,6 +52,7 @@ class Sender:
         self._slots = asyncio.Semaphore(concurrency or sys.maxsize)
         self._transports: dict[Endpoint, Transport] = {}
         self._limiters: dict[Model, RateLimiter] = {}
+        self._probations: dict[Model, Probation] = {}
         self._stopped: dict[Endpoint | None, Unanswered] = {}
 
     async def send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
@@ -61,24 +64,20 @@ class Sender:
         limiter = self._limiters.get(request.model) or self._new_limiter(request.model)
         if not self._log.total.calls:
             await asyncio.sleep(0)  # Let the other first calls import their SDKs before this one's clock starts.
-        async with limiter:
-            began = time.monotonic()
-            failures: list[AttemptFailed] = []
-            while True:
-                try:
-                    async with self._slots:
-                        await limiter.wait_turn()
-                        if not failures:
-                            began = time.monotonic()
-                        sample = await self._attempt(request, limiter, keep)
-                except AttemptFailed as failure:
-                    failures.append(failure.with_traceback(None))
-                else:
-                    limiter.answered(sample.latency, retried=bool(failures))
-                    return sample
-                if (pause := limiter.pause_after(failures, began)) is None:
-                    raise self._give_up(request.model, failures[-1], began)
-                await limiter.pause(pause)
+        unreported: list[Amount] = []
+        try:
+            async with limiter:
+                sample = await self._with_retries(request, keep, unreported)
+            if unreported and sample.usage:
+                # Every attempt sent the same input, so the answer's count is theirs too.
+                most = self._prices.worst_case(replace(request, max_input_tokens=sample.usage.input_tokens))
+                self._budget.correct(most * len(unreported) - sum(unreported, NOTHING))
+                unreported = [most] * len(unreported)
+            return sample
+        finally:
+            self.uncounted += len(unreported)
+            for charge in unreported:
+                self._log.add(request.model.id, charge)
 
     def stop(self, problem: Unanswered, endpoint: Endpoint | None = None) -> None:
         """Send nothing more to one endpoint, or to any. Attempts under way are paid for, so they go on."""
@@ -109,8 +108,8 @@ class Sender:
         if model in self.timed and not self._concurrency:
             # Time spent in a queue, at a local server or in this process, would be measured as the model's latency.
             at_first = at_most = 1 if is_local else _TIMED_AT_ONCE
-        limiter = RateLimiter(at_first, at_most, self._timeout, first_alone=_may_overbill(endpoint))
-        self._limiters[model] = limiter
+        limiter = self._limiters[model] = RateLimiter(at_first, at_most, self._timeout or DEFAULT_TIMEOUT)
+        self._probations[model] = Probation(trusted=is_providers_own(endpoint))
         if problem := self._why_stopped(endpoint):
             limiter.stop(problem)
         return limiter
@@ -118,30 +117,61 @@ class Sender:
     def _why_stopped(self, endpoint: Endpoint) -> Unanswered | None:
         return self._stopped.get(endpoint) or self._stopped.get(None)
 
-    async def _attempt(self, request: Request, limiter: RateLimiter, keep: Callable[[Sample], None]) -> Sample:
-        model, reserved = request.model, self._prices.worst_case(request)
-        await self._budget.reserve(reserved)
+    async def _with_retries(self, request: Request, keep: Callable[[Sample], None], unreported: list[Amount]) -> Sample:
+        limiter, probation = self._limiters[request.model], self._probations[request.model]
+        began = time.monotonic()
+        failures: list[AttemptFailed] = []
+        while True:
+            async with self._slots, probation:
+                await limiter.wait_turn(probation.failures_alone)
+                if not failures:
+                    began = time.monotonic()
+                try:
+                    sample = await self._attempt(request, keep, unreported)
+                except AttemptFailed as failure:
+                    failures.append(failure.with_traceback(None))
+                    if probation.is_down_after(failure):
+                        limiter.stop(self._problem(failure))
+                else:
+                    probation.answered(request, sample)
+                    limiter.answered(sample.latency, retried=bool(failures))
+                    return sample
+            if (pause := limiter.pause_after(failures, began)) is None:
+                raise self._give_up(request.model, failures[-1], began)
+            await limiter.pause(pause)
+
+    async def _attempt(self, request: Request, keep: Callable[[Sample], None], unreported: list[Amount]) -> Sample:
+        """If the attempt may have been billed but no usage says how much, its charge is added to `unreported`."""
+        model, bound = request.model, self._prices.worst_case(request)
+        reserved, headroom, probation = bound, NOTHING, self._probations[model]
+        if added := probation.most_added:
+            most = self._prices.worst_case(replace(request, max_input_tokens=request.max_input_tokens + added))
+            reserved, headroom = (most, NOTHING) if probation.seen_adding else (bound, most - bound)
+        await self._budget.reserve(reserved, headroom)
         billed = NOTHING
-        try:
-            limiter.refuse_if_stopped()
+
+        def on_connected() -> None:
+            nonlocal billed
             billed = reserved  # Until the server says otherwise: it may bill a call that is cut off or cancelled.
-            sample = self._redactor.data(await self._transports[model.endpoint].send(request))
+
+        try:
+            self._limiters[model].refuse_if_stopped()
+            sample = self._redactor.data(await self._transports[model.endpoint].send(request, on_connected))
             keep(sample)
             usd = self._prices.cost(model, sample)
             if sample.usage:
                 billed = Amount(sample.usage.tokens, usd)
+                self._log.add(model.id, billed)
         except AttemptFailed as failure:
             if not failure.billed:
                 billed = NOTHING
             raise
         finally:
-            self._budget.settle(reserved, billed)
-            limiter.attempt_ended()
-            self.uncounted += billed is reserved
-            if billed.tokens:
-                self._log.add(model.id, billed)
-        if not billed.within(reserved if self._budget.limit.usd is not None else Amount(reserved.tokens, None)):
-            raise _overbilled(request, sample, reserved, billed)
+            self._budget.settle(reserved, billed, headroom)
+            if billed is reserved:
+                unreported.append(billed)
+        if sample.usage and not billed.within(Amount(bound.tokens, self._budget.limit.usd and bound.usd)):
+            raise _overbilled(request, sample, bound, billed)
         return replace(sample, usd=usd)
 
     def _give_up(self, model: Model, failure: AttemptFailed, began: float) -> Unanswered:
@@ -161,12 +191,6 @@ class Sender:
         return Unanswered(failure.cause, shorten(message, _LONGEST_MESSAGE))
 
 
-def _may_overbill(endpoint: Endpoint) -> bool:
-    """Whether the server might add a prompt of its own, or ignore our output cap. Only its first answer can tell."""
-    compatible = endpoint.client in ("openai", "anthropic") and (not endpoint.built_in or endpoint.api == "chat")
-    return compatible and bool(endpoint.secret_variables)
-
-
 def _overbilled(request: Request, sample: Sample, reserved: Amount, billed: Amount) -> AttemptFailed:
     provider = request.model.endpoint.name
     sizes = f"{billed.tokens:,} tokens for a call that reserved {reserved.tokens:,}"
@@ -176,5 +200,6 @@ def _overbilled(request: Request, sample: Sample, reserved: Amount, billed: Amou
     elif sample.usage and sample.usage.output_tokens > request.max_output_tokens:
         step = f"it went past the output cap, so check `providers.{provider}.cap_field`"
     else:
-        step = f"it adds input of its own, so raise `providers.{provider}.token_margin`"
+        margin = round(sample.usage.input_tokens if sample.usage else billed.tokens, -2) + 200
+        step = f"it adds input of its own, so set `providers: {{{provider}: {{token_margin: {margin}}}}}`"
     return stop_provider(f"{provider} billed more than was reserved ({sizes}) and was stopped; {step} in promptci.yaml")

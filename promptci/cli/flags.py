@@ -9,6 +9,7 @@ import click
 
 from promptci.app.options import Options, Outputs, parse_shard
 from promptci.core.amount import DEFAULT_BUDGET_TOKENS
+from promptci.core.request import DEFAULT_TIMEOUT
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,9 +56,8 @@ call_flags = _together(
     click.option(
         "--timeout",
         type=float,
-        default=Options.timeout,
         metavar="SECONDS",
-        help=f"How long one call may take.  [default: {Options.timeout:g}]",
+        help=f"How long one call may take.  [default: {DEFAULT_TIMEOUT:g}, or more for a large max_tokens]",
     ),
     click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write cached answers."),
     click.option("--cache-dir", type=FOLDER, metavar="FOLDER", help="Where to keep the cache.  [default: .promptci]"),

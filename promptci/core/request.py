@@ -10,6 +10,7 @@ Api = str
 Client = Literal["anthropic", "bedrock", "vertex", "openai", "azure"]
 
 DEFAULT_MAX_TOKENS = 1024
+DEFAULT_TIMEOUT = 120.0
 VARIABLE_IN_HEADER = re.compile(r"\$\{(\w+)\}")
 
 

@@ -6,6 +6,13 @@ from collections.abc import Mapping
 from promptci.core.request import Endpoint, Model
 from promptci.support.problems import Invalid
 
+_PROVIDERS_OWN = re.compile(r"https://(api\.anthropic\.com|(\w+\.)?api\.openai\.com|[\w-]+\.openai\.azure\.com)(/|$)")
+
+
+def is_providers_own(endpoint: Endpoint) -> bool:
+    """False for any other server, which may be a proxy that changes requests or fails after the model has billed."""
+    return endpoint.base_url is None or bool(_PROVIDERS_OWN.match(endpoint.base_url))
+
 
 def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
     return {

@@ -10,6 +10,7 @@ import msgspec
 
 from promptci.core.errors import Cause
 from promptci.core.request import Endpoint, Request
+from promptci.providers.endpoints import is_providers_own
 from promptci.providers.protocols import PROTOCOLS
 
 LONGEST_WAIT = 60.0
@@ -19,7 +20,7 @@ Retry = Literal["rate_limit", "overload", "fault", "timeout"]
 
 _NO_MONEY = re.compile(
     r"insufficient_quota|credit[ _]balance|spend_limit_(reached|exceeded)|usage_limit_exceeded|API usage limits"
-    r"|billing_hard_limit|billing_not_active"
+    r"|billing_hard_limit|billing_not_active|Budget limit exceeded|Key limit exceeded"
 )
 _BAD_KEY = re.compile(r"API key not valid|API_KEY_INVALID|invalid_api_key|Incorrect API key")
 _NO_MODEL = re.compile(
@@ -27,7 +28,11 @@ _NO_MODEL = re.compile(
     r"|model identifier is invalid",
     re.IGNORECASE,
 )
-_CAP_REACHED = re.compile(r"output limit was reached")
+_AFTER_THE_MODEL_RAN = re.compile(r"output limit was reached|content_policy_violation|guardrail|response blocked", re.I)
+_ONE_PROMPT = re.compile(r"flagged|Request blocked|content_policy_violation|weight_exceeds_budget")
+"""OpenRouter answers 402 and 403 for a single prompt that is too large, or that a guard has caught."""
+_BUSY = re.compile(r"overload|capacity|high demand|busy|loading|no (available|healthy)", re.IGNORECASE)
+_STATUS_OF = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529, "insufficient_quota": 429}
 
 
 class AttemptFailed(Exception):
@@ -59,10 +64,40 @@ def stop_provider(message: str) -> AttemptFailed:
     return AttemptFailed("provider_stopped", message, stops="provider")
 
 
+def proxy_refusal(request: Request, said: str) -> AttemptFailed:
+    step = "check HTTPS_PROXY or HTTP_PROXY, with its user and password, and NO_PROXY"
+    return stop_provider(f"a proxy refused the connection to {request.model.endpoint.name}; {step} ({said})")
+
+
+def failure_in_success(request: Request, body: str, headers: Mapping[str, str]) -> AttemptFailed | None:
+    """A server that sends its 200 early, as OpenRouter does, puts a later error's status in the body."""
+    reply = _decoded(body)
+    if not isinstance(reply, dict) or not isinstance(error := reply.get("error"), dict):
+        return None
+    for name in (str(error.get("code")), str(error.get("type"))):
+        if status := int(name) if re.fullmatch("[45][0-9][0-9]", name) else _STATUS_OF.get(name):
+            failure = status_failure(request, status, body, headers)
+            failure.billed |= any(reply.get(part) for part in ("usage", "choices", "output", "content"))
+            return failure
+    return None
+
+
 def status_failure(request: Request, status: int, body: str, headers: Mapping[str, str]) -> AttemptFailed:
     """Classifies an HTTP error. The server's text comes last, so that shortening a message keeps our advice."""
     model, provider = request.model, request.model.endpoint.name
     said = f"HTTP {status}: {_explanation(body)}".removesuffix(": ")
+    rejected = AttemptFailed(
+        "rejected", f"{provider} rejected the request ({said})", billed=bool(_AFTER_THE_MODEL_RAN.search(body))
+    )
+    if status == 407:
+        return proxy_refusal(request, said)
+    if status == 402 and "in_flight_budget" in body and "weight_exceeds_budget" not in body:
+        # OpenRouter holds credit for the calls in flight, and frees it as they end.
+        wait = _retry_after(headers)
+        message = f"{provider} has too little credit for this many calls at once ({said})"
+        return AttemptFailed("transient", message, retry="rate_limit", retry_after=wait and min(wait, LONGEST_WAIT))
+    if status in (402, 403) and _ONE_PROMPT.search(body) and _error(body) is not None:
+        return rejected
     if status == 402 or (status in (400, 403, 429) and _NO_MONEY.search(body)):
         return stop_provider(f"{provider} is out of credit or over its spend limit; check its billing ({said})")
     if status == 401 or (status == 400 and _BAD_KEY.search(body)):
@@ -73,14 +108,21 @@ def status_failure(request: Request, status: int, body: str, headers: Mapping[st
         return AttemptFailed("model_gone", message, stops="model")
     if status in (404, 405, 501) or 300 <= status < 400:
         return _no_route(request, said)
-    if status == 403 and "flagged" not in body:  # OpenRouter's moderation also answers 403, for one prompt.
+    if status == 403:
         message = f"{provider} denied access to {model.id}; check what {_key_name(model.endpoint)} may use ({said})"
         return AttemptFailed("provider_stopped", message, stops="model")
     if (status in (408, 409, 429) or status >= 500) and "Request too large" not in body:
-        return _transient_failure(request, status, said, headers)
-    return AttemptFailed(
-        "rejected", f"{provider} rejected the request ({said})", billed=bool(_CAP_REACHED.search(body))
-    )
+        failure = _transient_failure(request, status, said, headers)
+        failure.billed = _may_be_billed(request.model.endpoint, status, body, headers)
+        return failure
+    return rejected
+
+
+def _may_be_billed(endpoint: Endpoint, status: int, body: str, headers: Mapping[str, str]) -> bool:
+    """A provider does not bill its own errors, but a gateway can fail after the model has run."""
+    if status in (409, 429, 529) or (status in (500, 503) and is_providers_own(endpoint)):
+        return False
+    return not (status == 503 and ("retry-after" in headers or _BUSY.search(body)))
 
 
 def _no_route(request: Request, said: str) -> AttemptFailed:
@@ -121,12 +163,16 @@ def _key_name(endpoint: Endpoint) -> str:
     return endpoint.key_variable or "its credentials"
 
 
-def _error(body: str) -> Any:
-    """The error in a JSON body. None if the body is not JSON, such as a proxy's HTML page."""
+def _decoded(body: str) -> Any:
     try:
-        reply = msgspec.json.decode(body)
+        return msgspec.json.decode(body)
     except (msgspec.DecodeError, RecursionError):
         return None
+
+
+def _error(body: str) -> Any:
+    """The error in a JSON body. None if the body is not JSON, such as a proxy's HTML page."""
+    reply = _decoded(body)
     return reply.get("error", reply) if isinstance(reply, dict) else reply
 
 

@@ -2,16 +2,16 @@
 
 import asyncio
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from promptci.core.errors import Unanswered
-from promptci.core.request import Endpoint, Request
+from promptci.core.request import DEFAULT_TIMEOUT, Endpoint, Request
 from promptci.core.sample import Sample
 from promptci.providers.bounds import encode_body
 from promptci.providers.clients import open_client
-from promptci.providers.failures import AttemptFailed, status_failure, stop_provider
+from promptci.providers.failures import AttemptFailed, failure_in_success, proxy_refusal, status_failure, stop_provider
 from promptci.providers.protocols import PROTOCOLS
 from promptci.providers.protocols.base import UnreadableReply
 from promptci.providers.replies import read_reply
@@ -21,6 +21,8 @@ from promptci.providers.replies import read_reply
 _OPTIONS = {"follow_redirects": False, "timeout": None}
 _SAME_BURST = 1.0
 """Requests sent within this many seconds of each other may reach a server's queue in either order."""
+_SLOWEST_TOKENS_A_SECOND = 20
+"""With no timeout given, a call is allowed the time to write its whole output cap at this speed."""
 
 UrlAndHeaders = tuple[Any, list[tuple[bytes, bytes]]]
 
@@ -28,17 +30,24 @@ UrlAndHeaders = tuple[Any, list[tuple[bytes, bytes]]]
 class Transport:
     """The connection to one endpoint. Making one imports its SDK, and may raise `AttemptFailed`."""
 
-    def __init__(self, endpoint: Endpoint, environ: Mapping[str, str], timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, environ: Mapping[str, str], timeout: float | None) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
         try:
-            self._client, self._http_client = open_client(endpoint, environ, timeout)
+            self._client, self._http_client = open_client(endpoint, environ, timeout or DEFAULT_TIMEOUT)
         except Unanswered as problem:
             raise AttemptFailed(problem.cause, problem.message, stops="provider") from None
         except Exception as error:
+            if isinstance(error, OSError) and (path := environ.get("SSL_CERT_FILE")):
+                message = f"SSL_CERT_FILE names {path}, which gives no certificates; correct or unset it ({error})"
+                raise stop_provider(message) from None
             raise self._unusable(error) from None
         import httpx2
 
+        from promptci.providers import connections
+
+        connections.use_own_connections(self._http_client)
+        self._on_connected = connections.on_connected
         self._http = httpx2
         self._has_fixed_key = endpoint.client in ("anthropic", "openai") and bool(self._client.api_key)
         self._last_built: dict[str, UrlAndHeaders] = {}
@@ -48,16 +57,27 @@ class Transport:
         self._last_answer = (math.inf, 0.0)
         """For the latest successful call: when it was sent, and when its reply came."""
 
-    async def send(self, request: Request) -> Sample:
-        """Raises `AttemptFailed`."""
+    async def send(self, request: Request, on_connected: Callable[[], None]) -> Sample:
+        """Until `on_connected` is called, nothing has been sent or can be billed. Raises `AttemptFailed`."""
+        connected = False
+
+        def note_connection() -> None:
+            nonlocal connected
+            connected = True
+            on_connected()
+
+        self._on_connected.set(note_connection)
+        allowed = self._timeout or max(DEFAULT_TIMEOUT, request.max_output_tokens / _SLOWEST_TOKENS_A_SECOND)
         sent = self._loop.time()
         limit = asyncio.timeout(None)
-        self._enforce_deadline(limit, sent)
+        self._enforce_deadline(limit, sent, allowed)
         try:
             async with limit:
                 response = await self._post(request)
         except Exception as error:
-            raise self._timed_out() if limit.expired() else self._failure(request, error) from None
+            if not limit.expired():
+                raise self._failure(request, error, connected) from None
+            raise self._timed_out(allowed) if connected else self._unreached(f"waited {allowed:g} s") from None
         finally:
             self._timers.pop(limit).cancel()
         if not response.is_success:
@@ -66,7 +86,8 @@ class Transport:
         try:
             return read_reply(request, response.content, answered - sent)
         except UnreadableReply as error:
-            raise AttemptFailed("transient", f"{self._endpoint.name}: {error}", billed=True, retry="fault") from None
+            unreadable = AttemptFailed("transient", f"{self._endpoint.name}: {error}", billed=True, retry="fault")
+            raise failure_in_success(request, response.text, response.headers) or unreadable from None
 
     async def close(self) -> None:
         await self._client.close()
@@ -90,40 +111,48 @@ class Transport:
             self._last_built[path] = latest
         return response
 
-    def _enforce_deadline(self, limit: asyncio.Timeout, sent: float) -> None:
+    def _enforce_deadline(self, limit: asyncio.Timeout, sent: float, allowed: float) -> None:
         """Times the call out at its deadline, or sets the timer again if the deadline has moved."""
-        if (deadline := self._deadline(sent)) > self._loop.time() or limit not in self._timers:
-            self._timers[limit] = self._loop.call_at(deadline, self._enforce_deadline, limit, sent)
+        if (deadline := self._clock_started(sent) + allowed) > self._loop.time() or limit not in self._timers:
+            self._timers[limit] = self._loop.call_at(deadline, self._enforce_deadline, limit, sent, allowed)
         else:
             limit.reschedule(deadline)
 
-    def _deadline(self, sent: float) -> float:
+    def _clock_started(self, sent: float) -> float:
         """A server may queue requests, so a call's timeout restarts whenever a call ahead of it is answered."""
         asked, answered = self._last_answer
-        return (max(sent, answered) if asked <= sent + _SAME_BURST else sent) + self._timeout
+        return max(sent, answered) if asked <= sent + _SAME_BURST else sent
 
-    def _timed_out(self) -> AttemptFailed:
-        message = f"{self._endpoint.name} timed out, with no answer within {self._timeout:g} s; see --timeout"
+    def _timed_out(self, allowed: float) -> AttemptFailed:
+        message = f"{self._endpoint.name} timed out, with no answer within {allowed:g} s; see --timeout"
         return AttemptFailed("transient", message, billed=True, retry="timeout")
 
-    def _failure(self, request: Request, error: Exception) -> AttemptFailed:
+    def _failure(self, request: Request, error: Exception, connected: bool) -> AttemptFailed:
         import aiohttp
 
-        name, httpx2 = self._endpoint.name, self._http
+        httpx2 = self._http
         if isinstance(reply := getattr(error, "response", None), httpx2.Response):
             return status_failure(request, reply.status_code, reply.text, reply.headers)
         causes = list(_causes(error))
-        # A connection that broke may be billed, unlike one never made. The SDKs raise the same error for both.
-        if any(isinstance(cause, aiohttp.ClientConnectorError) for cause in causes):
-            address = urlsplit(str(self._client.base_url)).netloc.rpartition("@")[2]
-            message = f"cannot connect to {name} at {address}; check that it is running, and its address ({causes[-1]})"
-            return AttemptFailed("transient", message, retry="fault")
-        bad_address = any(isinstance(cause, httpx2.UnsupportedProtocol) for cause in causes)
-        if not bad_address and any(isinstance(cause, httpx2.HTTPError | aiohttp.ClientError) for cause in causes):
-            return AttemptFailed(
-                "transient", f"the connection to {name} broke ({causes[-1]})", billed=True, retry="fault"
-            )
+        for cause in causes:
+            if isinstance(cause, aiohttp.ClientHttpProxyError):
+                # Its own text holds the proxy's address, and with it any password.
+                said = f"the proxy answered HTTP {cause.status}"
+                return proxy_refusal(request, said) if cause.status in (401, 403, 407) else self._unreached(said)
+        if connected and any(isinstance(cause, httpx2.HTTPError | aiohttp.ClientError) for cause in causes):
+            message = f"the connection to {self._endpoint.name} broke ({causes[-1]})"
+            return AttemptFailed("transient", message, billed=True, retry="fault")
+        if any(isinstance(cause, aiohttp.ClientConnectorCertificateError) for cause in causes):
+            step = "to trust your own authority, name its certificate in SSL_CERT_FILE"
+            return stop_provider(f"{self._endpoint.name}'s certificate is not trusted; {step} ({causes[-1]})")
+        if any(isinstance(cause, aiohttp.ClientConnectionError | aiohttp.ClientResponseError) for cause in causes):
+            return self._unreached(str(causes[-1]))
         return self._unusable(causes[-1])
+
+    def _unreached(self, why: str) -> AttemptFailed:
+        name, address = self._endpoint.name, urlsplit(str(self._client.base_url)).netloc.rpartition("@")[2]
+        message = f"cannot connect to {name} at {address}; check that it is running, and its address ({why})"
+        return AttemptFailed("transient", message, retry="fault")
 
     def _unusable(self, error: BaseException) -> AttemptFailed:
         """For an error raised before anything was sent, so nothing was billed."""

@@ -134,13 +134,6 @@ def test_an_attempt_that_may_have_been_billed_keeps_its_reservation(repo, provid
     assert any("worst case" in notice for notice in record["notices"])
 
 
-def test_an_error_status_costs_nothing(repo, provider, short_pauses):
-    write_suite(repo, 1)
-    provider.answer = lambda call: http_error(500)
-
-    assert repo.run().record["spend"]["tokens"] == 0
-
-
 @pytest.mark.parametrize(("excess", "step"), [("input_tokens", "token_margin"), ("output_tokens", "cap_field")])
 def test_a_server_that_bills_more_than_was_reserved_is_stopped(repo, provider, excess, step):
     write_suite(repo, 20)
@@ -152,30 +145,6 @@ def test_a_server_that_bills_more_than_was_reserved_is_stopped(repo, provider, e
     assert (result.code, len(provider.calls), result.record["spend"]["tokens"]) == (3, 1, provider.billed_tokens)
     assert "billed more than was reserved" in reason
     assert step in reason
-
-
-@pytest.fixture
-def compatible(repo, provider):
-    repo.write("promptci.yaml", {"providers": {"own": {"base_url": provider.url, "key_variable": "OWN_KEY"}}})
-    write_suite(repo, 30, model="own/small")
-    return lambda: repo.run("--budget-tokens", 20_000, "--timeout", 10, env={"OWN_KEY": "dummy"})
-
-
-def test_a_compatible_server_that_ignores_the_cap_is_paid_for_one_call(compatible, provider):
-    provider.answer = lambda call: Reply(call.prompt, output_tokens=5000, delay=0.05)
-
-    assert (compatible().code, len(provider.calls)) == (3, 1)
-
-
-def test_after_one_good_answer_a_compatible_server_gets_every_call_at_once(compatible, provider):
-    async def answer(call):
-        while 1 < len(provider.calls) < 30:
-            await asyncio.sleep(0.01)
-        return call.prompt
-
-    provider.answer = answer
-
-    assert (compatible().code, len(provider.calls)) == (0, 30)
 
 
 def test_a_model_with_no_price_costs_an_unknown_amount_and_cannot_have_a_dollar_budget(repo, provider):
