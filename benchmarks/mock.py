@@ -66,7 +66,7 @@ class Connection(asyncio.Protocol):
             self.transport.write(_http(Connection.calls))
             Connection.calls = 0
             return
-        if "models" in path:
+        if "models" in path or path[-1].endswith("_tokens"):
             self.transport.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
             return
         Connection.calls += 1

@@ -8,13 +8,16 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from promptci.calls.budget import NOTHING, Budget
+from promptci.calls.counter import TokenCounter
 from promptci.calls.probation import Probation
+from promptci.calls.prompt_cache import PromptCache
 from promptci.calls.rate_limiter import HOSTED_CONCURRENCY, LOCAL_CONCURRENCY, RateLimiter
 from promptci.calls.spending import SpendLog
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
 from promptci.core.request import DEFAULT_TIMEOUT, Endpoint, Model, Request
 from promptci.core.sample import Sample
+from promptci.providers.bounds import Body
 from promptci.providers.endpoints import is_providers_own
 from promptci.providers.failures import AttemptFailed, stop_provider
 from promptci.providers.prices import Prices
@@ -42,6 +45,8 @@ class Sender:
         """Attempts that were charged their whole reservation, since nobody knows what they used."""
         self.timed: set[Model] = set()
         """The models that this run calls, if it has a check on latency. Otherwise empty."""
+        self.counter = TokenCounter(self._count, prices.counted)
+        self.prompt_cache = PromptCache()
         self._environ = environ
         self._concurrency = concurrency
         self._timeout = timeout
@@ -57,11 +62,11 @@ class Sender:
 
     async def send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
         """`keep` is given the answer as soon as it arrives, so that no later error loses it. Raises `Unanswered`."""
-        if not self._limiters:
-            # Importing an SDK stalls every call in flight, so all are imported before any clock starts.
-            for model in self.timed:
-                self._new_limiter(model)
-        limiter = self._limiters.get(request.model) or self._new_limiter(request.model)
+        request = await self.counter.tighten(request)
+        return await self.prompt_cache.send(request, lambda marked: self._send(marked, keep))
+
+    async def _send(self, request: Request, keep: Callable[[Sample], None]) -> Sample:
+        limiter = self._limiter(request.model)
         if not self._log.total.calls:
             await asyncio.sleep(0)  # Let the other first calls import their SDKs before this one's clock starts.
         unreported: list[Amount] = []
@@ -87,8 +92,24 @@ class Sender:
                 limiter.stop(problem)
 
     async def close(self) -> None:
+        await self.counter.close()
         for transport in self._transports.values():
             await transport.close()
+
+    async def _count(self, model: Model, path: str, body: Body) -> int:
+        self._limiter(model).refuse_if_stopped()
+        try:
+            async with self._slots:
+                return await self._transports[model.endpoint].count(path, body)
+        except AttemptFailed as failure:
+            raise self._problem(failure) from None
+
+    def _limiter(self, model: Model) -> RateLimiter:
+        if not self._limiters:
+            # Importing an SDK stalls every call in flight, so all are imported before any clock starts.
+            for timed in self.timed:
+                self._new_limiter(timed)
+        return self._limiters.get(model) or self._new_limiter(model)
 
     def _new_limiter(self, model: Model) -> RateLimiter:
         endpoint = model.endpoint
@@ -134,6 +155,7 @@ class Sender:
                         limiter.stop(self._problem(failure))
                 else:
                     probation.answered(request, sample)
+                    self.counter.check(request, sample)
                     limiter.answered(sample.latency, retried=bool(failures))
                     return sample
             if (pause := limiter.pause_after(failures, began)) is None:
@@ -143,10 +165,11 @@ class Sender:
     async def _attempt(self, request: Request, keep: Callable[[Sample], None], unreported: list[Amount]) -> Sample:
         """If the attempt may have been billed but no usage says how much, its charge is added to `unreported`."""
         model, bound = request.model, self._prices.worst_case(request)
-        reserved, headroom, probation = bound, NOTHING, self._probations[model]
+        counted, probation = self._prices.tightened(request), self._probations[model]
+        reserved, headroom = bound if counted is request else self._prices.worst_case(counted), NOTHING
         if added := probation.most_added:
-            most = self._prices.worst_case(replace(request, max_input_tokens=request.max_input_tokens + added))
-            reserved, headroom = (most, NOTHING) if probation.seen_adding else (bound, most - bound)
+            most = self._prices.worst_case(replace(counted, max_input_tokens=counted.max_input_tokens + added))
+            reserved, headroom = (most, NOTHING) if probation.seen_adding else (reserved, most - reserved)
         await self._budget.reserve(reserved, headroom)
         billed = NOTHING
 
@@ -158,9 +181,8 @@ class Sender:
             self._limiters[model].refuse_if_stopped()
             sample = self._redactor.data(await self._transports[model.endpoint].send(request, on_connected))
             keep(sample)
-            usd = self._prices.cost(model, sample)
             if sample.usage:
-                billed = Amount(sample.usage.tokens, usd)
+                billed = Amount(sample.usage.tokens, self._prices.cost(model, sample))
                 self._log.add(model.id, billed)
         except AttemptFailed as failure:
             if not failure.billed:
@@ -172,7 +194,7 @@ class Sender:
                 unreported.append(billed)
         if sample.usage and not billed.within(Amount(bound.tokens, self._budget.limit.usd and bound.usd)):
             raise _overbilled(request, sample, bound, billed)
-        return replace(sample, usd=usd)
+        return sample
 
     def _give_up(self, model: Model, failure: AttemptFailed, began: float) -> Unanswered:
         problem, limiter = self._problem(failure), self._limiters[model]

@@ -62,8 +62,14 @@ class Model(Struct, frozen=True, cache_hash=True):
 
 
 class Image(Struct, frozen=True):
+    """Or a PDF."""
+
     media_type: str
     base64: str
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf"
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -84,7 +90,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
         if not self.images and not self.tool_calls:
             return self.text
         calls = [f"[calls {call.name} with {call.arguments}]" for call in self.tool_calls]
-        return "\n".join(["[image]"] * len(self.images) + [self.text] + calls).strip("\n")
+        files = ["[PDF]" if image.is_pdf else "[image]" for image in self.images]
+        return "\n".join([*files, self.text, *calls]).strip("\n")
 
 
 class Tool(Struct, frozen=True):
@@ -125,5 +132,9 @@ class Request(Struct, frozen=True, kw_only=True):
     """Covers the body and whatever the repo says of the endpoint."""
     max_input_tokens: int
     max_output_tokens: int
+    media_tokens: int = 0
+    """The part of the input bound that is for images and PDFs."""
+    has_pdf: bool = False
+    """If so, the input bound is only a guess, and the request is never sent before the provider has counted it."""
     keep_reply: bool = False
     """Whether the sample should carry the provider's whole reply."""

@@ -28,7 +28,7 @@ def worst_case(cases: Iterable[Case], prices: Prices) -> Amount:
     """The most that one sample of each case can cost, if nothing is retried. Open-ended targets come on top."""
     total = Amount()
     for case in cases:
-        answer = sum(map(prices.worst_case, case.target.requests), Amount())
+        answer = sum(map(prices.worst_case, map(prices.tightened, case.target.requests)), Amount())
         graded = sum((prices.ceiling(*bounds) for bounds in _grading_calls(case)), answer)
         total += graded if case.samples == 1 else graded * case.samples
     return total

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from promptci.core.request import Model
-from promptci.providers.media import image_bound
+from promptci.providers.media import image_bound, pdf_guess
 from promptci.support.problems import Invalid
 
 Body = dict[str, Any]
@@ -19,6 +19,7 @@ FEATURE_PROMPT_TOKENS = 1024
 
 _CLIENT_TOOLS = (None, "function", "custom")
 """The types of tool that the caller runs itself. The provider runs any other, at a cost that we cannot limit."""
+_DOCUMENTS = ("document", "input_file")
 # Keys keep their order: the order of a schema's properties changes what a model writes.
 encode_body = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -41,6 +42,18 @@ class Fields(Struct, frozen=True, kw_only=True):
     image_blocks: tuple[str, ...] = ()
     unbounded: dict[str, str] = {}
     """The fields that make the cost impossible to bound, each with the reason to give the user."""
+
+
+class Media(Struct, frozen=True):
+    """The images and PDFs in a body."""
+
+    tokens: int = 0
+    size: int = 0
+    """The bytes of their base64, which are not billed as text."""
+    has_pdf: bool = False
+
+
+_NO_MEDIA = Media()
 
 
 def merged(protocols: Sequence[Fields]) -> Fields:
@@ -69,7 +82,7 @@ def generation_bound(
     """The most input and output tokens for a body made of typed content blocks, as Anthropic's and OpenAI's are."""
     _refuse_unbounded(body, known)
     choices = _whole_number(body, "n", 1) * _whole_number(body, "best_of", 1)
-    input_tokens = (text_tokens + _definition_tokens(body, known) + _image_tokens(model, body, known)) * choices
+    input_tokens = (text_tokens + _definition_tokens(body, known)) * choices
     if not (output_tokens := output_cap(body, caps) * choices):
         raise _unbounded("there is no output cap", f"set `{caps[0]}`")
     if prediction := body.get("prediction"):
@@ -118,37 +131,40 @@ def _definition_tokens(body: Body, known: Fields) -> int:
     return total
 
 
-def _image_tokens(model: Model, body: Body, known: Fields) -> int:
-    """The most that the images cost, minus their base64 data, which the text bound has already counted."""
-    total = 0
+def media_in(model: Model, body: Body, known: Fields) -> Media:
+    media = _NO_MEDIA
     for name in known.instructions + known.turns:
-        for block in _images(body.get(name), known):
-            url = block.get("image_url")
+        for block in _media_blocks(body.get(name), known):
+            url = block.get("image_url") or block.get("file_data")
             data = _field(block.get("source"), "data") or _field(url, "url") or url
             if not isinstance(data, str) or (url and not data.startswith("data:")):
-                raise _unbounded("an image is given by its URL or file id", "send the image itself, in base64")
-            total += image_bound(model, data) - len(data)
-    return total
+                raise _unbounded("a file is given by its URL or id", "send the file itself, in base64")
+            is_pdf = block["type"] in _DOCUMENTS
+            tokens = pdf_guess(data) if is_pdf else image_bound(model, data)
+            media = Media(media.tokens + tokens, media.size + len(data), media.has_pdf or is_pdf)
+    return media
 
 
-def _images(blocks: object, known: Fields) -> Iterator[Body]:
-    """The image blocks, at any depth. Raises `Invalid` for a block that is not known to be an image or text."""
+def _media_blocks(blocks: object, known: Fields) -> Iterator[Body]:
+    """Images and PDFs, at any depth. Raises `Invalid` for a block that is not known to be one of those, or text."""
     for block in _items(blocks):
         if not isinstance(block, dict):
             continue
         kind = block.get("type")
-        if kind in known.image_blocks:
+        if kind == "document" and _field(block.get("source"), "type") in ("text", "content"):
+            yield from _media_blocks(block["source"].get("content"), known)
+        elif kind in known.image_blocks or kind in _DOCUMENTS:
             yield block
-        elif kind == "document" and _field(block.get("source"), "type") in ("text", "content"):
-            yield from _images(block["source"].get("content"), known)
+        elif kind == "file":
+            raise _unbounded("Chat Completions cannot count a file", "send it through the Responses API")
         elif kind is not None and kind not in known.text_blocks:
-            raise _unbounded(f"the request holds content of type `{kind}`", "send text and images only")
+            raise _unbounded(f"the request holds content of type `{kind}`", "send only text, images and PDFs")
         elif block.get("audio") or (kind is None and "id" in block and "role" not in block):
             raise _unbounded("the request refers to content that the server has stored", "send the text itself")
         else:
             for name in ("content", "output"):
                 if not isinstance(inner := block.get(name, ""), str):
-                    yield from _images(inner, known)
+                    yield from _media_blocks(inner, known)
 
 
 def _field(value: object, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The tokens that an image can be billed, from its width and height. A file's size is no guide to those."""
+"""The tokens of an image, from its width and height, and of a PDF, from its pages. A file's size is no guide."""
 
 import base64
 import io
@@ -12,6 +12,8 @@ _DEAREST_ON_CLAUDE = 4_800
 _DEAREST_ANYWHERE = 50_000
 _FRAME = 64
 """Covers the tokens that a server puts around an image."""
+_PAGE_TOKENS = 4_000
+_PAGE = re.compile(rb"/Type\s*/Page\b")
 _OPENAI = re.compile(r"(openai/)?(gpt-\d|o\d)")
 
 
@@ -37,13 +39,23 @@ def image_bound(model: Model, data: str) -> int:
 
 
 @lru_cache(maxsize=32)
+def pdf_guess(data: str) -> int:
+    """Not a bound: a PDF may hide its pages, and hold any amount of text. It is for estimates only."""
+    content = _decoded(data)
+    return _PAGE_TOKENS * (len(_PAGE.findall(content)) or len(content) // 50_000 + 1)
+
+
+@lru_cache(maxsize=32)
 def _size(data: str) -> tuple[int, int]:
     """-1 by -1 if it cannot be read. Cached, since many cases may send one image."""
     import imagesize
 
-    try:
-        content = base64.b64decode(data.rpartition(",")[2])
-    except ValueError:
-        return -1, -1
-    width, height = imagesize.get(io.BytesIO(content))
+    width, height = imagesize.get(io.BytesIO(_decoded(data)))
     return width, height
+
+
+def _decoded(data: str) -> bytes:
+    try:
+        return base64.b64decode(data.rpartition(",")[2])
+    except ValueError:
+        return b""

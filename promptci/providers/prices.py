@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from promptci.core.amount import Amount
 from promptci.core.request import Model, Request
@@ -55,6 +56,8 @@ class Prices:
     def __init__(self, overrides: Mapping[str, Rates], fallbacks: Mapping[str, Rates] | None = None) -> None:
         """Overrides win over genai-prices, which wins over fallbacks. A key is a model's id or a provider's name."""
         self.memo: PriceCache | None = None
+        self.counted: dict[str, int] = {}
+        """Tighter bounds on the input of the requests that a provider has counted, by digest."""
         self._overrides, self._fallbacks = overrides, fallbacks or {}
         self._tiers: dict[tuple[Model, str, str], Tiers] = {}
 
@@ -90,6 +93,11 @@ class Prices:
             return Amount(tokens, None)
         highest_input = max(rates.input, rates.cache_read, rates.cache_write, rates.cache_write_1h)
         return Amount(tokens, (input_tokens * highest_input + output_tokens * rates.output) * _US_ONLY_UPLIFT / 1e6)
+
+    def tightened(self, request: Request) -> Request:
+        """The request with the provider's count as its input bound, if there is one."""
+        counted = self.counted.get(request.digest)
+        return request if counted is None else replace(request, max_input_tokens=counted)
 
     def worst_case(self, request: Request) -> Amount:
         model, billing = request.model, request.body

@@ -2,7 +2,8 @@
 
 from promptci.core.amount import MAX_AMOUNT
 from promptci.core.request import Api, Model, Request
-from promptci.providers.bounds import Body, encode_body, text_bound
+from promptci.providers.bounds import Body, encode_body, media_in, text_bound
+from promptci.providers.counting import has_counter
 from promptci.providers.protocols import ALL_FIELDS, PROTOCOLS
 from promptci.support.digest import digest_bytes
 from promptci.support.problems import Invalid
@@ -15,7 +16,11 @@ def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -
         wire = encode_body(dict(sorted(body.items())))
     except UnicodeEncodeError:
         raise Invalid("the request holds half of a surrogate pair", "write the whole character") from None
-    text_tokens = text_bound(wire) + endpoint.token_margin
+    media = media_in(model, body, ALL_FIELDS)
+    if media.has_pdf and (api == "chat" or not has_counter(model, api)):
+        step = "use Claude at `anthropic`, or the Responses API at `openai`, or send its text"
+        raise Invalid(f"{model.id} cannot count a PDF's tokens, so the request's cost cannot be bounded", step)
+    text_tokens = text_bound(wire) - media.size + media.tokens + endpoint.token_margin
     input_tokens, output_tokens = PROTOCOLS[api].bound(model, body, text_tokens, ALL_FIELDS)
     if input_tokens + output_tokens > MAX_AMOUNT:
         raise Invalid(f"the request could be billed more than {MAX_AMOUNT:,} tokens", "lower `max_tokens` or `n`")
@@ -30,5 +35,7 @@ def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -
         digest=digest_bytes(encode_body((endpoint.client, address, api, keep_reply)) + wire),
         max_input_tokens=input_tokens,
         max_output_tokens=output_tokens,
+        media_tokens=media.tokens,
+        has_pdf=media.has_pdf,
         keep_reply=keep_reply,
     )

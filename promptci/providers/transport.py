@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from promptci.core.amount import MAX_AMOUNT
 from promptci.core.errors import Unanswered
 from promptci.core.request import DEFAULT_TIMEOUT, Endpoint, Request
 from promptci.core.sample import Sample
-from promptci.providers.bounds import encode_body
+from promptci.providers.bounds import Body, encode_body
 from promptci.providers.clients import open_client
 from promptci.providers.failures import AttemptFailed, failure_in_success, proxy_refusal, status_failure, stop_provider
 from promptci.providers.protocols import PROTOCOLS
@@ -21,6 +22,7 @@ from promptci.providers.replies import read_reply
 _OPTIONS = {"follow_redirects": False, "timeout": None}
 _SAME_BURST = 1.0
 """Requests sent within this many seconds of each other may reach a server's queue in either order."""
+_SECONDS_TO_COUNT = 20
 _SLOWEST_TOKENS_A_SECOND = 20
 """With no timeout given, a call is allowed the time to write its whole output cap at this speed."""
 
@@ -88,6 +90,19 @@ class Transport:
         except UnreadableReply as error:
             unreadable = AttemptFailed("transient", f"{self._endpoint.name}: {error}", billed=True, retry="fault")
             raise failure_in_success(request, response.text, response.headers) or unreadable from None
+
+    async def count(self, path: str, body: Body) -> int:
+        """What a counting route says. It is free. Raises `AttemptFailed`."""
+        try:
+            async with asyncio.timeout(_SECONDS_TO_COUNT):
+                response = await self._client.post(path, body=body, cast_to=self._http.Response, options=_OPTIONS)
+            if type(tokens := response.json()["input_tokens"]) is not int or not 0 < tokens <= MAX_AMOUNT:
+                raise ValueError(f"the count is {tokens!r}")
+        except Exception as error:
+            status = getattr(error, "status_code", 500)
+            message = f"{self._endpoint.name} gave no count at {path} ({type(error).__name__}: {error})"
+            raise AttemptFailed("transient" if status == 429 or status >= 500 else "rejected", message) from None
+        return tokens
 
     async def close(self) -> None:
         await self._client.close()

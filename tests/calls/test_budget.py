@@ -94,7 +94,7 @@ def test_a_short_dollar_budget_is_nine_tenths_used(repo, provider):
 def test_when_head_can_never_fit_its_bases_are_not_paid_for(repo, provider):
     write_suite(repo, 20)
     repo.commit()
-    write_suite(repo, 20, text="long " * 1000)
+    write_suite(repo, 20, text="long " * 3000)
 
     assert (repo.compare("--budget-tokens", 3000).code, len(provider.calls)) == (3, 1)
 

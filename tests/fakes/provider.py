@@ -48,6 +48,10 @@ class Call:
     def text(self):
         return "\n".join(self.texts)
 
+    @property
+    def tokens(self):
+        return len(self.text.encode()) // 4 + 8
+
 
 def _text(part):
     if isinstance(part, dict):
@@ -82,6 +86,8 @@ class FakeProvider(LoopbackServer):
 
     def __init__(self):
         self.answer = lambda call: call.prompt
+        self.count = lambda call: call.tokens  # What the counting routes say: a number, or an aiohttp response.
+        self.counted = []
         self.models = {}
         self.calls = []
         self.bills = []  # (model, input tokens, output tokens)
@@ -105,6 +111,10 @@ class FakeProvider(LoopbackServer):
         if request.method == "GET":
             return web.json_response(self.models[last]) if last in self.models else http_error(404, "not found")
         call = Call(APIS.get(last, "messages"), request.path_qs, await request.json(), request.headers.copy())
+        if last in ("count_tokens", "input_tokens"):
+            self.counted.append(call)
+            count = self.count(call)
+            return web.json_response({"input_tokens": count}) if isinstance(count, int) else count
         self.calls.append(call)
         reply = self.answer(call)
         if inspect.isawaitable(reply):
@@ -113,7 +123,7 @@ class FakeProvider(LoopbackServer):
             return reply
         reply = Reply(reply) if isinstance(reply, str) else reply
         text, finish = reply.text, reply.finish
-        used = reply.input_tokens or len(call.text.encode()) // 4 + 8
+        used = reply.input_tokens or call.tokens
         written = 0 if call.api == "embeddings" else reply.output_tokens or len(text) // 4 + 1
         if reply.output_tokens is None and call.cap and written > call.cap:
             text, finish, written = text[: call.cap * 4], "length", call.cap
