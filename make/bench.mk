@@ -4,6 +4,10 @@
 bench: $(READY) .bench/ready
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.peers $(WORKLOADS)'
 
+.PHONY: bench-dollars
+bench-dollars: $(READY) .bench/ready
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.dollars'
+
 # With Python 3.12+, for the sandbox: `make bench-wide PYTHON=python3.13 VENV=.venv-sandbox`.
 .PHONY: bench-wide
 bench-wide: $(READY)

@@ -10,9 +10,7 @@ from pathlib import Path
 
 from benchmarks import mock
 from benchmarks.measure import Cost, measure, middle, mock_environ
-from benchmarks.peers.workloads import TOOLS, WORKLOADS, Workload
-
-QUIET = {f"PROMPTFOO_DISABLE_{name}": "1" for name in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
+from benchmarks.peers.workloads import QUIET, TOOLS, WORKLOADS, Workload
 
 
 def race(work: Workload, tools: list[str], url: str, scratch: Path) -> dict[str, Cost]:

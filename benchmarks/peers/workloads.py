@@ -13,6 +13,7 @@ from benchmarks.measure import PROMPTCI
 MODEL = "gpt-6-luna"
 PROMPT = "Answer this ticket: {{ ticket }}"
 PEERS = Path(".bench").resolve()
+QUIET = {f"PROMPTFOO_DISABLE_{name}": "1" for name in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
 
 
 class Workload(NamedTuple):
