@@ -48,6 +48,9 @@ class Ratings:
     def of(self, prompt: str) -> list[Rating]:
         return list(self._by_prompt.get(prompt, {}).values())
 
+    def all(self) -> list[Rating]:
+        return [rating for ratings in self._by_prompt.values() for rating in ratings.values()]
+
     def prompts(self, test: str, model: str) -> list[str]:
         """Each version that a case has ratings of, oldest first."""
         return [
