@@ -1,6 +1,7 @@
 """GitHub's REST API through PyGithub, with typed replies and retries that never create a thing twice."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import count
 from time import sleep, time
@@ -73,6 +74,11 @@ class GitHub:
         """For a request that does no harm if it arrives twice."""
         return self.retry(partial(self._send, method, self._prefix + path, shape, body=body))
 
+    def ensure(self, path: str, body: Mapping[str, Any], shape: type[T]) -> tuple[bool, T]:
+        """For a POST that answers 200 if the thing is there already. Also returns whether this request made it."""
+        status, made = self.retry(partial(self._exchange, "POST", self._prefix + path, shape, body=body))
+        return status == 201, made
+
     def create(self, path: str, body: Mapping[str, Any], shape: type[T], find: Callable[[], T | None]) -> T:
         """A POST that failed may still have worked, so `find` looks for its result before it is sent again."""
         attempts = count()
@@ -94,7 +100,7 @@ class GitHub:
                     return attempt()
                 except GitHubError as error:
                     pause = usual if error.wait is None else error.wait
-                    if not error.transient or pause > _LONGEST_PAUSE or not self._wait(pause):
+                    if not error.transient or pause > _LONGEST_PAUSE or not self.wait(pause):
                         raise
             return attempt()
         finally:
@@ -131,7 +137,7 @@ class GitHub:
         )
         return client.requester
 
-    def _wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float) -> bool:
         """False if the job was cancelled first."""
         while seconds > 0:
             sleep(min(seconds, _PAUSES[0]))
@@ -140,25 +146,32 @@ class GitHub:
                 return seconds <= 0
         return True
 
-    def _send(
+    def _send(self, method: str, path: str, shape: type[T], **request: Any) -> T:
+        return self._exchange(method, path, shape, **request)[1]
+
+    def _exchange(
         self,
         method: str,
         path: str,
         shape: type[T],
         query: dict[str, Any] | None = None,
         body: Mapping[str, Any] | None = None,
-    ) -> T:
-        from github import GithubException
-
+    ) -> tuple[int, T]:
         try:
-            _, data = self._requester.requestJsonAndCheck(method, path, query, input=body)
-            return msgspec.convert(data, shape)
-        except GithubException as error:
-            said = str(error.data.get("message", "")) if isinstance(error.data, dict) else ""
-            message = f"GitHub answered {error.status} to {method} {path}: {said}".removesuffix(": ")
-            raise GitHubError(message, error.status, _rate_limit(error.status, error.headers or {}, said)) from None
-        except (OSError, ValueError) as error:
+            status, headers, text = self._requester.requestJson(method, path, query, input=body)
+            if status < 400:
+                return status, msgspec.json.decode(text or "null", type=shape)
+        except (OSError, ValueError, msgspec.DecodeError) as error:
             raise GitHubError(f"GitHub gave no usable answer to {method} {path}: {error}") from None
+        said = ""
+        with suppress(msgspec.DecodeError):
+            said = msgspec.json.decode(text, type=_Refusal).message
+        message = f"GitHub answered {status} to {method} {path}: {said}".removesuffix(": ")
+        raise GitHubError(message, status, _rate_limit(status, headers, said))
+
+
+class _Refusal(Struct):
+    message: str
 
 
 class _Viewer(Struct):

@@ -1,16 +1,16 @@
 """Our one comment on a pull request, for one `comment-key`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.github.client import GitHub, GitHubError, User
+from promptci.github.lock import CommentLocks
 from promptci.github.state import State, marker, merge_states, read_body, write_body
 
-_ROUNDS = 5
+_ROUNDS = 12
 
 
 class Comment(Struct, frozen=True):
@@ -27,6 +27,8 @@ class PullComment:
         self._client, self._key, self._run_id = client, key, run_id
         self._path = f"issues/{number}/comments"
         self._last: Comment | None = None
+        self._locks = CommentLocks(client)
+        self._has_written = False
         self.state = State()
         """As it was last read or written."""
 
@@ -45,19 +47,22 @@ class PullComment:
     ) -> None:
         """`change` may be called several times. Without a report, the text stays. Raises `GitHubError`.
 
-        GitHub has no conditional write, so each write is read back, and made again if another run's undid it.
+        Each write is made under the comment's lock, from what was read under it, and is then read back.
         """
-        for writes in range(_ROUNDS):
-            if not self._client.retry(partial(self._write_if_needed, change, report, create, written=writes > 0)):
-                return
+        self._has_written = False
+        try:
+            for _ in range(_ROUNDS):
+                if self._client.retry(partial(self._step_towards, change, report, create)):
+                    return
+        finally:
+            self._locks.release()
         raise GitHubError("the comment keeps being changed by another run")
 
-    def _write_if_needed(
-        self, change: Callable[[State], State], report: str | None, create: bool, written: bool
-    ) -> bool:
+    def _step_towards(self, change: Callable[[State], State], report: str | None, create: bool) -> bool:
+        """True once there is one comment, and it says what it should."""
         found = self._find()
-        if not found and not create:
-            return False
+        if not (found or create or self._has_written):
+            return True
         # If the comment was deleted during this run, what it said is still known.
         before, text = self._contents(found or ([self._last] if self._last else []))
         state = change(before)
@@ -65,22 +70,47 @@ class PullComment:
             state, text = replace(state, shown_run=self._run_id), report
         body = write_body(self._key, state, text).rstrip()
 
+        kept = next((comment for comment in found if comment.id not in self._locks.abandoned), None)
         # GitHub may tidy the text that it stores, so only the state tells whether a write held.
-        stale = not found or (self._contents(found[:1])[0] != state if written else found[0].body.rstrip() != body)
-        if not found:
-            self._last = self._client.write("POST", self._path, {"body": body}, Comment)
-            # A token that would not say who it is has now shown it.
-            if self._last.user:
-                self._client.login = self._last.user.login
-        elif stale:
-            self._last = self._client.write("PATCH", f"issues/comments/{found[0].id}", {"body": body}, Comment)
-        else:
-            self._last = found[0]
-        self.state = state
-        for duplicate in found[1:]:
-            with suppress(GitHubError):
-                self._client.write("DELETE", f"issues/comments/{duplicate.id}", None, type(None))
-        return stale
+        is_right = kept and (self._contents([kept])[0] == state if self._has_written else kept.body.rstrip() == body)
+        if is_right and len(found) == 1:
+            self._last, self.state = kept, state
+            return True
+        if self._locks.take(comment.id for comment in found):
+            return False
+        if kept is None:
+            # An abandoned comment is read once more after this, in case its run wrote to it meanwhile.
+            self._post(body)
+        elif not is_right:
+            self._edit(kept.id, body)
+        for other in found if kept else ():
+            if other is not kept:
+                self._delete(other.id)
+        return False
+
+    def _post(self, body: str) -> None:
+        self._last, self._has_written = self._client.write("POST", self._path, {"body": body}, Comment), True
+        # A token that would not say who it is has now shown it.
+        if self._last.user:
+            self._client.login = self._last.user.login
+
+    def _edit(self, comment: int, body: str) -> None:
+        try:
+            self._last = self._client.write("PATCH", f"issues/comments/{comment}", {"body": body}, Comment)
+            self._has_written = True
+        except GitHubError as error:
+            if error.status in (0, 504):  # It may yet take effect, after another run's turn.
+                self._locks.abandoned.add(comment)
+            if error.status != 404 or any(other.id == comment for other in self._find()):
+                raise
+
+    def _delete(self, comment: int) -> None:
+        try:
+            self._client.write("DELETE", f"issues/comments/{comment}", None, type(None))
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+        self._locks.abandoned.add(comment)  # Its lock went with it.
 
     def _contents(self, comments: Sequence[Comment]) -> tuple[State, str]:
         contents = [read_body(self._key, comment.body) for comment in comments] or [(State(), "")]

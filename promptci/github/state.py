@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from promptci.core.amount import Whole
 from promptci.support.formats import refuse_newer
@@ -53,12 +53,12 @@ class State(Struct, frozen=True):
 
 
 def merge_states(states: Iterable[State]) -> State:
-    """Runs that start together may each post a comment. If they disagree on a lease, the first comment wins."""
+    """Runs that start together may each post a comment. If they disagree on a lease, the larger figure wins."""
     merged, *others = states
     for other in others:
         for lease, charge in other.charges.items():
-            merged = merged.with_charge(lease, merged.charges.get(lease, charge))
-        earlier = max(merged.earlier, other.earlier, key=lambda charge: charge.tokens)
+            merged = merged.with_charge(lease, max(merged.charges.get(lease, charge), charge, key=astuple))
+        earlier = max(merged.earlier, other.earlier, key=astuple)
         merged = replace(merged, earlier=earlier, shown_run=max(merged.shown_run, other.shown_run))
     return merged
 

@@ -1,4 +1,4 @@
-"""A loopback GitHub for one repository: comments, issues, labels, pull requests, the viewer, git and faults."""
+"""A loopback GitHub for one repository: comments, reactions, issues, labels, pulls, the viewer, git and faults."""
 
 import base64
 import inspect
@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
 
 from aiohttp import web
@@ -62,6 +63,8 @@ class FakeGitHub(LoopbackServer):
         self.writable = {"pull-requests", "issues"}
         self.has_issues = True
         self.issues, self.pulls, self.all_comments, self.labels = {}, {}, {}, {}
+        self.reactions = {}
+        """By comment, author and content."""
         self.exchanges, self.fetches = [], []
         self.before_reply = lambda exchange: None
         """A hook, plain or async, for making things happen between two requests."""
@@ -73,6 +76,8 @@ class FakeGitHub(LoopbackServer):
             ("GET", r"issues/comments/(\d+)", None, lambda _, number: self._comment(number)),
             ("PATCH", r"issues/comments/(\d+)", None, self._edit_comment),
             ("DELETE", r"issues/comments/(\d+)", None, self._delete_comment),
+            ("POST", r"issues/comments/(\d+)/reactions", None, self._post_reaction),
+            ("DELETE", r"issues/comments/(\d+)/reactions/(\d+)", None, self._delete_reaction),
             ("GET", r"issues", None, self._list_issues),
             ("POST", r"issues", "issues", self._post_issue),
             ("GET", r"issues/(\d+)", None, lambda _, number: _found(self.issues, int(number))),
@@ -89,7 +94,10 @@ class FakeGitHub(LoopbackServer):
 
     @property
     def writes(self):
-        return [sent for sent in self.exchanges if sent.method != "GET" and sent.path != "/graphql"]
+        """Apart from the reactions that lock a comment."""
+        return [
+            sent for sent in self.exchanges if sent.method != "GET" and not re.search("graphql|reactions", sent.path)
+        ]
 
     def fail(self, method, pattern, status=502, *, times=1, after_writing=False, message="failed", headers=None):
         """The next `times` requests that match get this status. `after_writing` lets them take effect first.
@@ -139,7 +147,8 @@ class FakeGitHub(LoopbackServer):
                 if request.headers.get("Authorization") != f"token {TOKEN}":
                     raise Refusal(401, "Bad credentials")
                 sent.reply = self._answer(sent)
-                sent.status = {"POST": 201, "DELETE": 204}.get(sent.method, 200) if path != "/graphql" else 200
+                usual = {"POST": 201, "DELETE": 204}.get(sent.method, 200) if path != "/graphql" else 200
+                sent.status = sent.status or usual
             except Refusal as refusal:
                 sent.status, sent.reply = refusal.status, {"message": refusal.message}
         if fault:
@@ -198,6 +207,17 @@ class FakeGitHub(LoopbackServer):
 
     def _delete_comment(self, _, key):
         del self.all_comments[self._comment(key, writing=True)["id"]]
+        self.reactions = {place: made for place, made in self.reactions.items() if place[0] != int(key)}
+
+    def _post_reaction(self, sent, key):
+        place = (self._comment(key, writing=True)["id"], self.login, sent.body["content"])
+        sent.status = 200 if place in self.reactions else 201
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return self.reactions.setdefault(place, shapes.reaction(self.api_url, len(self.exchanges), *place[1:], now))
+
+    def _delete_reaction(self, _, key, number):
+        self._comment(key, writing=True)
+        del self.reactions[_found({made["id"]: place for place, made in self.reactions.items()}, int(number))]
 
     def _list_issues(self, sent):
         """Newest first, and pull requests among them, as on GitHub."""

@@ -34,6 +34,11 @@ def comment(api, url, number, author, body):
     return _identity(number, url, "html issue") | _dates() | own
 
 
+def reaction(api, number, author, content, created_at):
+    own = {"user": user(api, author), "content": content, "created_at": created_at}
+    return {"id": number, "node_id": f"N_{number}"} | own
+
+
 def issue(api, url, number, author, title, body):
     return {
         **_identity(number, url, "html comments events labels repository"),

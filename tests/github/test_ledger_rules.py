@@ -101,7 +101,7 @@ def test_merged_comments_keep_every_lease_and_the_larger_history():
     first = State(7, Charge(10), {"a": Charge(1), "both": Charge(2)})
     second = State(9, Charge(20), {"both": Charge(3), "b": Charge(4)})
 
-    assert merge_states([first, second]) == State(9, Charge(20), {"a": Charge(1), "both": Charge(2), "b": Charge(4)})
+    assert merge_states([first, second]) == State(9, Charge(20), {"a": Charge(1), "both": Charge(3), "b": Charge(4)})
 
 
 def test_a_key_can_neither_end_the_marker_nor_pose_as_another():

@@ -10,6 +10,7 @@ import pytest
 from jsonschema import Draft4Validator, ValidationError
 
 from tests.fakes.github import BOT, Exchange
+from tests.github.charges import leave_locked
 
 pytestmark = pytest.mark.node
 
@@ -64,7 +65,18 @@ def test_the_comment(shop, runner, github):
     runner.run(event)
 
     verbs = ("list-comments", "create-comment", "update-comment", "delete-comment", "get-comment")
-    assert checked(github) == {f"issues/{verb}" for verb in verbs}
+    locking = {f"reactions/{verb}-for-issue-comment" for verb in ("create", "delete")}
+    assert checked(github) == {f"issues/{verb}" for verb in verbs} | locking
+
+
+def test_a_lock_that_is_held(shop, runner, github):
+    runner.run(shop.push_bad())
+    leave_locked(github)
+
+    runner.run(shop.push_good())
+
+    assert 200 in {sent.status for sent in github.exchanges if sent.path.endswith("reactions")}
+    assert "reactions/create-for-issue-comment" in checked(github)
 
 
 def test_the_search_for_a_forks_pull_request(shop, runner, github):

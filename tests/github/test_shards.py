@@ -157,7 +157,11 @@ def test_a_failed_plan_job_fails_the_merge(shop, workflow, github):
 
 
 def test_a_plan_job_that_fails_after_writing_its_lease_gives_it_back(shop, workflow, github):
-    github.before_reply = lambda sent: sent.method == "POST" and github.fail("GET", "comments", 503, times=4)
+    def fail_after_posting(sent):
+        if sent.method == "POST" and sent.path.endswith("comments"):
+            github.fail("GET", "comments", 503, times=4)
+
+    github.before_reply = fail_after_posting
 
     assert (workflow(shop.push_bad()).plan.code, charged(github).tokens) == (2, 0)
 
