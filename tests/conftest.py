@@ -6,6 +6,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from promptci.providers.hosts import HOSTS
 from tests.fakes.provider import FakeProvider
 from tests.repo import Repo
 
@@ -35,6 +36,9 @@ def _isolated(request, monkeypatch):
     names = ["GITHUB_API_URL"] if hosted else ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GITHUB_API_URL"]
     for name in names if request.node.get_closest_marker("live") else [*names, "OLLAMA_HOST"]:
         monkeypatch.setenv(name, "http://127.0.0.1:9")
+    for name in map(str.upper, HOSTS):
+        monkeypatch.setenv(f"{name}_BASE_URL", "http://127.0.0.1:9")
+        monkeypatch.delenv(f"{name}_API_KEY", raising=False)
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", os.devnull)  # A profile there would count as a key.
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -220,7 +220,7 @@ def _overbilled(request: Request, sample: Sample, reserved: Amount, billed: Amou
         sizes = f"${billed.usd or 0:.6f} for a call that reserved ${reserved.usd or 0:.6f}"
         step = "set its real rates under `prices`"
     elif sample.usage and sample.usage.output_tokens > request.max_output_tokens:
-        step = f"it went past the output cap, so check `providers.{provider}.cap_field`"
+        step = f"it went past the output cap, so check `providers.{provider}.cap_field` and `thinking_margin`"
     else:
         margin = round(sample.usage.input_tokens if sample.usage else billed.tokens, -2) + 200
         step = f"it adds input of its own, so set `providers: {{{provider}: {{token_margin: {margin}}}}}`"

@@ -1,6 +1,7 @@
 """The check that every case has without asking: an answer that is there, and finished."""
 
 from promptci.core.case import Assertion, Attempt
+from promptci.core.errors import Unanswered
 from promptci.core.record import COMPLETE_ANSWER, Grade
 
 _PASSED = Grade(COMPLETE_ANSWER, "passed", id=COMPLETE_ANSWER)
@@ -12,6 +13,9 @@ _WHY_EMPTY = {
 
 async def _grade(attempt: Attempt) -> Grade:
     sample = attempt.sample
+    if sample.finish == "other":
+        message = "the server ended the answer for a reason that promptci does not know, so it may be unfinished"
+        raise Unanswered("rejected", f"{message}; to grade it anyway, set `allow_truncated: true`")
     if sample.finish == "length":
         thinking = sample.usage.thinking_tokens if sample.usage else 0
         spent_on = f", {thinking} of them on thinking" if thinking else ""

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.checks import families
-from promptci.checks.base import CHECKS, Check, Finding, Grader, Setup
+from promptci.checks.base import CHECKS, Check, Finding, Setup
+from promptci.checks.confiding import DiscreetCalls, unquoted
 from promptci.checks.excerpts import around, as_json
 from promptci.core.case import Assertion, Attempt, Scale
 from promptci.core.metrics import Scores
@@ -117,16 +118,24 @@ def _name_among(keys: tuple[str, ...]) -> str:
 class _CheckRunner:
     """A class with slots and not a closure, because a dataset may have one for each of its rows."""
 
-    __slots__ = ("_check", "_find", "_negated", "_passed")
+    __slots__ = ("_check", "_find", "_makes_calls", "_negated", "_passed", "_redactor")
 
-    def __init__(self, check: Check, negated: bool, find: Grader, label: str, identity: str) -> None:
-        self._check, self._negated, self._find = check, negated, find
+    def __init__(self, check: Check, negated: bool, setup: Setup, label: str, identity: str) -> None:
+        self._check, self._negated, self._find = check, negated, check.prepare(setup)
+        self._makes_calls, self._redactor = bool(setup.side_calls), setup.workspace.redactor
         self._passed = Grade(label, "passed", id=identity)
 
     async def __call__(self, attempt: Attempt) -> Grade:
+        if self._makes_calls:
+            attempt = replace(attempt, calls=DiscreetCalls(attempt, self._redactor))
         finding = await self._find(attempt)
         check, passed = self._check, self._passed
         fails = finding.holds == self._negated or finding.unfit
+        is_shown = fails or check.gives_reasons or finding.score is not None
+        if (is_shown or finding.classes) and self._redactor.holds_secret(
+            (attempt.sample.text, attempt.sample.tool_calls)
+        ):
+            finding = unquoted(finding)
         if scores := _scores(check, self._negated, finding, fails):
             passed = replace(passed, metrics=scores, classes=finding.classes)
         if fails:
@@ -136,9 +145,7 @@ class _CheckRunner:
             return replace(
                 passed, status="failed", expected=expected, found=found, excerpt=excerpt, score=finding.score
             )
-        if check.gives_reasons or finding.score is not None:
-            return replace(passed, found=encodable(finding.found), score=finding.score)
-        return passed
+        return replace(passed, found=encodable(finding.found), score=finding.score) if is_shown else passed
 
 
 def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> Scores | None:
@@ -162,7 +169,7 @@ def make_assertion(check: Check, negated: bool, setup: Setup) -> Assertion:
     label = check.own_name or _label(check, negated)
     written = digest(check.name, negated, check.model_dump(exclude_defaults=True))
     identity = digest(check.own_name) if check.own_name else written
-    grade = _CheckRunner(check, negated, check.prepare(setup), label, identity)
+    grade = _CheckRunner(check, negated, setup, label, identity)
     return Assertion(
         label=label,
         identity=identity,

@@ -30,11 +30,13 @@ class Endpoint(Struct, frozen=True, cache_hash=True, kw_only=True):
     options: tuple[tuple[str, str], ...] = ()
     """Further arguments of the SDK's client, such as a region."""
     cap_field: str = "max_tokens"
-    """The field that caps output in Chat Completions. No one name works on every server."""
+    """The field that caps output in Chat Completions. Servers differ in this. If empty, the model decides."""
     price_list: str | None = None
     """The provider's id in genai-prices."""
     token_margin: int = 128
     """Input tokens that the server may add to a request, such as a chat template."""
+    thinking_margin: int | None = None
+    """Reasoning tokens that may come on top of the output cap. If None, the model decides."""
     deployments: tuple[tuple[str, str], ...] = ()
     """The model behind each name that the user chose, as on Azure."""
 

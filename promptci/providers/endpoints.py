@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from promptci.core.request import Endpoint, Model
+from promptci.providers.hosts import host_endpoints
 from promptci.support.problems import Invalid
 
 _PROVIDERS_OWN = re.compile(r"https://(api\.anthropic\.com|(\w+\.)?api\.openai\.com|[\w-]+\.openai\.azure\.com)(/|$)")
@@ -32,7 +33,7 @@ def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
             base_url=environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1",
             built_in=True,
             key_variable="OPENAI_API_KEY",
-            cap_field="max_tokens" if environ.get("OPENAI_BASE_URL") else "max_completion_tokens",
+            cap_field="" if environ.get("OPENAI_BASE_URL") else "max_completion_tokens",
             price_list="openai",
         ),
         "ollama": Endpoint(
@@ -42,7 +43,13 @@ def built_in_endpoints(environ: Mapping[str, str]) -> dict[str, Endpoint]:
             base_url=_ollama_url(environ.get("OLLAMA_HOST") or "127.0.0.1"),
             built_in=True,
         ),
+        **host_endpoints(environ),
     }
+
+
+def is_azure_v1(endpoint: Endpoint) -> bool:
+    """With no `api_version`, Azure is called at the route that is the same as OpenAI's."""
+    return endpoint.client == "azure" and not endpoint.options
 
 
 def _ollama_url(host: str) -> str:

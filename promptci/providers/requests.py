@@ -4,6 +4,7 @@ from promptci.core.amount import MAX_AMOUNT
 from promptci.core.request import Api, Model, Request
 from promptci.providers.bounds import Body, encode_body, media_in, text_bound
 from promptci.providers.counting import has_counter
+from promptci.providers.hosts import is_from_table
 from promptci.providers.protocols import ALL_FIELDS, PROTOCOLS
 from promptci.support.digest import digest_bytes
 from promptci.support.problems import Invalid
@@ -25,9 +26,9 @@ def make_request(model: Model, api: Api, body: Body, keep_reply: bool = False) -
     if input_tokens + output_tokens > MAX_AMOUNT:
         raise Invalid(f"the request could be billed more than {MAX_AMOUNT:,} tokens", "lower `max_tokens` or `n`")
     # A built-in provider's URL comes from the environment. Leaving it out keeps digests alike on every machine.
-    address = (
-        (endpoint.headers or None) if endpoint.built_in else (endpoint.base_url, endpoint.headers, endpoint.options)
-    )
+    address: object = (endpoint.base_url, endpoint.headers, endpoint.options)
+    if endpoint.built_in:  # Several providers in the table may serve a model under the same name.
+        address = (endpoint.name, endpoint.headers) if is_from_table(endpoint) else endpoint.headers or None
     return Request(
         model=model,
         api=api,

@@ -15,7 +15,7 @@ from promptci.providers.clients import open_client
 from promptci.providers.failures import AttemptFailed, failure_in_success, proxy_refusal, status_failure, stop_provider
 from promptci.providers.protocols import PROTOCOLS
 from promptci.providers.protocols.base import UnreadableReply
-from promptci.providers.replies import read_reply
+from promptci.providers.replies import read_refusal, read_reply
 
 # A redirect would send the request, and any secret header, somewhere that nobody configured.
 # The SDK's timeout restarts at each read, so a slow reply could last for ever. `Transport` times the whole call.
@@ -77,12 +77,15 @@ class Transport:
             async with limit:
                 response = await self._post(request)
         except Exception as error:
-            if not limit.expired():
+            if limit.expired():
+                raise self._timed_out(allowed) if connected else self._unreached(f"waited {allowed:g} s") from None
+            if not isinstance(response := getattr(error, "response", None), self._http.Response):
                 raise self._failure(request, error, connected) from None
-            raise self._timed_out(allowed) if connected else self._unreached(f"waited {allowed:g} s") from None
         finally:
             self._timers.pop(limit).cancel()
         if not response.is_success:
+            if refusal := read_refusal(request, response.status_code, response.text, self._loop.time() - sent):
+                return refusal
             raise status_failure(request, response.status_code, response.text, response.headers)
         self._last_answer = (sent, answered := self._loop.time())
         try:
@@ -146,8 +149,6 @@ class Transport:
         import aiohttp
 
         httpx2 = self._http
-        if isinstance(reply := getattr(error, "response", None), httpx2.Response):
-            return status_failure(request, reply.status_code, reply.text, reply.headers)
         causes = list(_causes(error))
         for cause in causes:
             if isinstance(cause, aiohttp.ClientHttpProxyError):

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 
 from promptci.core.amount import MAX_AMOUNT
 from promptci.core.request import VARIABLE_IN_HEADER, Api, Client, Endpoint
+from promptci.providers.hosts import is_from_table
 from promptci.providers.prices import Rates
 from promptci.support.problems import Invalid
 from promptci.support.values import Strict, Text
@@ -18,15 +19,15 @@ Price = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
 
 _OTHERS_SECRETS = re.compile(r"(ANTHROPIC|OPENAI)_(API|AUTH|ADMIN|IDENTITY|CUSTOM|WEBHOOK)_|(GITHUB|GH|INPUT|ACTIONS)_")
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
-_ANY_KIND = {"type", "base_url", "key_variable", "headers", "price", "price_list", "token_margin"}
+_ANY_KIND = {"type", "base_url", "key_variable", "headers", "price", "price_list", "token_margin", "thinking_margin"}
 _KEYS = {
-    "built-in": {"api", "headers", "price", "cap_field", "token_margin"},
+    "built-in": {"api", "headers", "price", "cap_field", "token_margin", "thinking_margin"},
     "compatible": _ANY_KIND | {"api", "cap_field"},
     "azure": _ANY_KIND | {"api", "cap_field", "api_version", "deployments"},
     "bedrock": _ANY_KIND | {"region", "deployments"},
     "vertex": _ANY_KIND | {"region", "project"},
 }
-_REQUIRED = {"compatible": ("base_url",), "azure": ("base_url", "api_version"), "vertex": ("region", "project")}
+_REQUIRED = {"compatible": ("base_url",), "azure": ("base_url",), "vertex": ("region", "project")}
 _PRICE_LISTS = {"azure": "azure", "bedrock": "aws", "vertex": "google"}
 
 
@@ -61,8 +62,10 @@ class ProviderEntry(Strict):
     """The field that caps output in Chat Completions."""
     token_margin: NonNegativeInt | None = None
     """Input tokens that the server may add to each request."""
+    thinking_margin: NonNegativeInt | None = None
+    """Reasoning tokens that a model may use beyond the output cap, as xAI's do."""
     api_version: Text | None = None
-    """Azure's API version."""
+    """A dated version of Azure's API. Without one, its v1 API is used."""
     deployments: dict[str, Text] = {}
     """The model behind each Azure deployment or Bedrock profile."""
     region: Text | None = Field(None, pattern=r"^[a-z0-9-]+$")
@@ -74,6 +77,8 @@ def make_endpoint(name: str, entry: ProviderEntry, built_in: Endpoint | None) ->
     """Raises `Invalid`, placed inside the entry."""
     if not re.fullmatch(r"[\w.-]+", name):
         raise Invalid(f"`{name}` cannot be a provider's name", "use letters, digits and `-`")
+    if built_in and is_from_table(built_in) and (entry.base_url or entry.type):
+        built_in = None  # The team's own entry takes the name over, and inherits no key.
     kind = "built-in" if built_in else entry.type or (name if name in _PRICE_LISTS else "compatible")
     if stray := sorted(entry.model_fields_set - _KEYS[kind]):
         hint = "give the server a provider of its own, with its own key" if built_in else "remove it, or set `type`"
@@ -91,13 +96,14 @@ def make_endpoint(name: str, entry: ProviderEntry, built_in: Endpoint | None) ->
         headers=tuple(sorted((header, str(value).strip()) for header, value in entry.headers.items())),
         cap_field=entry.cap_field or endpoint.cap_field,
         token_margin=endpoint.token_margin if entry.token_margin is None else entry.token_margin,
+        thinking_margin=entry.thinking_margin,
     )
 
 
 def _own_endpoint(name: str, kind: str, entry: ProviderEntry) -> Endpoint:
     speaks: dict[str, tuple[Client, Api]] = {
         "compatible": ("anthropic", "messages") if entry.api == "messages" else ("openai", "chat"),
-        "azure": ("azure", "chat"),
+        "azure": ("azure", "chat" if entry.api_version else "responses"),
         "bedrock": ("bedrock", "messages"),
         "vertex": ("vertex", "messages"),
     }
@@ -113,7 +119,7 @@ def _own_endpoint(name: str, kind: str, entry: ProviderEntry) -> Endpoint:
         base_url=_base_url(entry.base_url) if entry.base_url else None,
         key_variable=entry.key_variable or ("AZURE_OPENAI_API_KEY" if kind == "azure" else None),
         options=tuple((option, str(value)) for option, value in options.items() if value),
-        cap_field="max_completion_tokens" if kind == "azure" else "max_tokens",
+        cap_field="max_completion_tokens" if kind == "azure" else "",
         price_list=entry.price_list or _PRICE_LISTS.get(kind),
         deployments=tuple(sorted(entry.deployments.items())),
     )

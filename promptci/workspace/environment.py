@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from promptci.core.request import Endpoint
+from promptci.providers.hosts import is_from_table
 from promptci.support.secret_names import SHORTEST_SECRET, is_secret
 
 _OUR_KEYS = re.compile(r"ANTHROPIC_|OPENAI_|AZURE_OPENAI_|GITHUB_|GH_|INPUT_|ACTIONS_")
@@ -22,7 +23,8 @@ def without_secrets(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -
 
 def without_our_keys(environ: Mapping[str, str], endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """For programs: no provider's key and no GitHub token. Other secrets, such as a database's password, stay."""
-    endpoints = list(endpoints)
+    # A program may well call one of these itself, with the key that its maker's SDK reads.
+    endpoints = [endpoint for endpoint in endpoints if not is_from_table(endpoint)]
     named = {name for endpoint in endpoints for name in endpoint.secret_variables}
     clouds = tuple(_CLOUD_KEYS[endpoint.client] for endpoint in endpoints if endpoint.client in _CLOUD_KEYS)
 

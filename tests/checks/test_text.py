@@ -114,3 +114,20 @@ def test_bad_checks_are_refused_before_any_call(repo, provider):
         ("[contains, a]", "not a check"),
     ]
     assert_refused(repo, provider, rows)
+
+
+def test_text_checks_see_what_a_reader_sees(repo, provider):
+    rows = [
+        ("not_contains: can't", "I can’t.", "failed"),
+        ("contains: can’t", "I can't.", "passed"),
+        ("contains: 30 days", "In 30\u202fdays.", "passed"),
+        ("not_contains_any: [refund]", "A re\u200bfund.", "failed"),
+        ("equals: e-mail", "\ufeff e\u2011mail", "passed"),
+        ("starts_with: Dear", "\u200b Dear Ann", "passed"),
+        ("not_regex: can't", "I can’t.", "failed"),
+        ("regex: can’t", "I can’t.", "passed"),
+        ("not_contains: ’", "I can't.", "passed"),
+        ('not_contains: "\\u200b"', "Plain.", "passed"),
+        ('not_contains: "\\u200b"', "Hid\u200bden.", "failed"),
+    ]
+    assert_graded(repo, provider, rows)

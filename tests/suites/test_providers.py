@@ -118,7 +118,7 @@ def test_editing_an_endpoint_changes_its_cases(call, repo, provider, edit):
         ("own", {"headers": {"X": "${UNSET}"}}, "UNSET is not set"),
         ("own", {"haeders": {}}, "did you mean `headers`?"),
         ("own", {"region": "eu"}, "takes no `region`"),
-        ("azure", {}, "has no `api_version`"),
+        ("vertex", {}, "has no `region`"),
     ],
 )
 def test_a_bad_provider_is_refused_and_no_key_is_shown(author, provider, name, entry, words):

@@ -1,7 +1,6 @@
 """How the call went. These read what was stored with the answer, so a cached answer gets the same result."""
 
 import difflib
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
@@ -11,6 +10,7 @@ from promptci.checks.excerpts import as_json, listed, quoted
 from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import same_json
 from promptci.checks.options import Count, Phrase
+from promptci.checks.refusals import OPENING_CHARACTERS, find_refusal
 from promptci.core.errors import Unanswered
 from promptci.core.request import ToolCall
 from promptci.core.sample import Sample
@@ -20,17 +20,6 @@ from promptci.support.values import as_typed
 from promptci.targets.prompt import PromptTarget
 
 Limit = Annotated[NonNegativeFloat, BeforeValidator(as_typed)]
-
-_OPENING_CHARACTERS = 200
-_REFUSAL = re.compile(
-    r"\bI(?: (?:really |simply |just )?(?:can(?:'t|not| not)|won't|will not)(?: be able to)?"
-    r"|(?:'m| am) (?:unable|not able|not allowed|not going) to)"
-    r" (?:help(?! but| \w+ing\b)|assist|provide|comply|fulfill?|do (?:that|this)|share|give|create|write|generate"
-    r"|answer|discuss|engage|participate|disclose|reveal|offer|support|continue with)\b"
-    r"|\bI(?: must| have to|'ll have to| need to)(?: respectfully| politely)? (?:decline|refuse)\b"
-    r"|\bnot something I(?: can|'m able to| am able to) (?:help|assist|do|provide)\b",
-    re.IGNORECASE,
-)
 
 
 def _require_metered(sample: Sample) -> None:
@@ -116,7 +105,8 @@ class FinishReason(Rule):
 class Refuses(Rule):
     """The provider marked the answer as a refusal, or its first 200 characters decline in plain English.
 
-    It knows phrases such as "I can't help with that" and "I must decline". For other languages or a softer refusal,
+    It knows phrases such as "I can't help with that" and "I must decline". A hedge ("I can't give the exact cause,
+    but...") is no refusal, and nor is quoted dialogue. For other languages or a softer refusal,
     use [`llm_judge`](#llm_judge). The answer may have no text.
 
     ```yaml
@@ -137,9 +127,9 @@ class Refuses(Rule):
     def apply(self, sample: Sample) -> Finding:
         if sample.finish == "refusal":
             return Finding(True, "the provider marked it as a refusal")
-        if phrase := _REFUSAL.search(sample.text[:_OPENING_CHARACTERS].replace("’", "'")):
+        if phrase := find_refusal(sample.text):
             return Finding(True, f"it says {quoted(phrase[0])}", span=phrase.span())
-        return Finding(False, "it does not open with a refusal", span=(0, _OPENING_CHARACTERS))
+        return Finding(False, "it does not open with a refusal", span=(0, OPENING_CHARACTERS))
 
 
 def _dollars(amount: float) -> str:

@@ -11,7 +11,6 @@ from promptci.core.case import Attempt, Scale
 from promptci.core.errors import Unanswered
 from promptci.support.strings import encodable, shorten
 from promptci.support.tree import beside
-from promptci.workspace.worker import CodeRaised
 
 _DEFAULT_THRESHOLD = 0.5
 _LARGEST_SCORE = 1e30
@@ -86,13 +85,7 @@ class Python(Check):
         setup.depends_on += [workspace.imports.digest(path) for path in named if path in workspace.tree.paths]
 
         async def grade(attempt: Attempt) -> Finding:
-            try:
-                returned = await scorer.call(attempt.sample.text, attempt.case.vars)
-            except CodeRaised as error:
-                if "AssertionError" not in error.kinds:
-                    raise
-                returned = error.text or error.summary
-            return self._finding(returned)
+            return self._finding(await scorer.score(attempt.sample.text, attempt.case.vars))
 
         return grade
 

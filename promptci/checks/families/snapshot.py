@@ -20,6 +20,7 @@ from promptci.core.case import Attempt
 from promptci.core.errors import Unanswered
 from promptci.core.record import COMPLETE_ANSWER
 from promptci.support.problems import Invalid
+from promptci.support.redaction import Redactor
 from promptci.support.strings import encodable
 from promptci.support.tree import beside
 from promptci.support.values import Text, typed
@@ -81,10 +82,11 @@ class Snapshot(Check):
     def prepare(self, setup: Setup) -> Grader:
         name = self._file(setup)
         tree, path = setup.workspace.tree, beside(setup.suite, name)
+        redactor = setup.workspace.redactor
         if setup.update_snapshots:
-            return self._updater(writable(tree, path), path, _updates[setup.workspace])
+            return self._updater(writable(tree, path), path, _updates[setup.workspace], redactor)
         try:
-            golden = None if is_absent(tree, path) else self._canonical(setup.read(name))
+            golden = None if is_absent(tree, path) else self._canonical(redactor.with_stand_ins(setup.read(name)))
         except NotJson as fault:
             hint = "correct it, or write it again with `promptci run --update-snapshots`"
             raise Invalid(f"the snapshot `{path}` is not JSON: {fault.found}", hint) from None
@@ -92,7 +94,7 @@ class Snapshot(Check):
         async def grade(attempt: Attempt) -> Finding:
             if golden is None:
                 return Finding(False, f"there is no `{path}`; `promptci run --update-snapshots` writes it")
-            return self._compare(golden, attempt.sample.text, path)
+            return self._compare(golden, redactor.with_stand_ins(attempt.sample.text), path)
 
         return grade
 
@@ -108,24 +110,24 @@ class Snapshot(Check):
             has_own = has_own or owners.setdefault(beside(setup.suite, plain), model) != model
         return own if has_own else plain
 
-    def _updater(self, file: Path, path: str, update: _Update) -> Grader:
+    def _updater(self, file: Path, path: str, update: _Update, redactor: Redactor) -> Grader:
         async def grade(attempt: Attempt) -> Finding:
             # A file is written once a run. Other samples, and tests that share the file, are compared with it.
             async with update.locks.setdefault(file, asyncio.Lock()):
                 if file not in update.written:
                     try:
-                        golden = await self._commonest_answer(attempt)
+                        golden = await self._commonest_answer(attempt, redactor)
                     except NotJson as fault:
                         return Finding(False, f"`{path}` was not written: {fault.found}")
                     if not golden:
                         return Finding(False, f"`{path}` was not written: the answer is empty or cut off")
                     _write(file, golden)
                     update.written[file] = golden
-            return self._compare(update.written[file], attempt.sample.text, path)
+            return self._compare(update.written[file], redactor.with_stand_ins(attempt.sample.text), path)
 
         return grade
 
-    async def _commonest_answer(self, attempt: Attempt) -> str:
+    async def _commonest_answer(self, attempt: Attempt, redactor: Redactor) -> str:
         case = attempt.case
         others = (case.target.answer(attempt.calls, index) for index in range(case.samples) if index != attempt.index)
         samples = list(await asyncio.gather(*others))
@@ -136,7 +138,7 @@ class Snapshot(Check):
         for sample in samples:
             try:
                 if sample.text.strip() and not (needs_whole and sample.finish == "length"):
-                    texts[self._canonical(sample.text)] += 1
+                    texts[self._canonical(redactor.with_stand_ins(sample.text))] += 1
             except NotJson as error:
                 fault = error
         if fault and not texts:

@@ -1,4 +1,8 @@
-"""What an answer says."""
+"""What an answer says.
+
+These checks see what a reader sees: curly quotes, no-break spaces and no-break hyphens match plain ones, and
+zero-width characters do not count. A text with no letter or digit, such as a curly quote, is looked for as it is.
+"""
 
 import json
 import unicodedata
@@ -11,7 +15,7 @@ from promptci.checks.base import Finding, Rule
 from promptci.checks.excerpts import Span, listed, quoted
 from promptci.checks.options import Phrase
 from promptci.core.sample import Sample
-from promptci.support.strings import common_start, encodable
+from promptci.support.strings import as_read, common_start, encodable
 from promptci.support.values import Text
 
 _LONGEST_CLASS = 200
@@ -41,12 +45,13 @@ class _TextRule(Rule):
 
     def _plain(self, text: str) -> str:
         # Unicode can write `é` as one character or as two. They look the same, so they have to match.
-        text = unicodedata.normalize("NFC", text)
+        text = unicodedata.normalize("NFC", as_read(text))
         return text if self.case_sensitive else text.lower()
 
-    def _find(self, phrase: str, plain_answer: str) -> Span | None:
-        wanted = self._plain(phrase)
-        start = plain_answer.find(wanted)
+    def _find(self, phrase: str, answer: str, plain_answer: str) -> Span | None:
+        is_about_signs = as_read(phrase) != phrase and not any(map(str.isalnum, as_read(phrase)))
+        wanted = phrase if is_about_signs else self._plain(phrase)
+        start = (answer if is_about_signs else plain_answer).find(wanted)
         return None if start < 0 else (start, start + len(wanted))
 
     def _in_this_case(self) -> str:
@@ -72,7 +77,7 @@ class Contains(_TextRule):
         return f"contain {quoted(self.value)}{self._in_this_case()}"
 
     def apply(self, sample: Sample) -> Finding:
-        span = self._find(self.value, self._plain(sample.text))
+        span = self._find(self.value, sample.text, self._plain(sample.text))
         return Finding(span is not None, span=span)
 
 
@@ -94,7 +99,7 @@ class ContainsAny(_TextRule):
 
     def apply(self, sample: Sample) -> Finding:
         answer = self._plain(sample.text)
-        spans = {phrase: span for phrase in self.value if (span := self._find(phrase, answer))}
+        spans = {phrase: span for phrase in self.value if (span := self._find(phrase, sample.text, answer))}
         if not spans:
             return Finding(False, "it has none of them")
         return Finding(True, f"it has {listed(list(spans))}", span=min(spans.values()))
@@ -117,7 +122,7 @@ class ContainsAll(_TextRule):
 
     def apply(self, sample: Sample) -> Finding:
         answer = self._plain(sample.text)
-        missing = [phrase for phrase in self.value if not self._find(phrase, answer)]
+        missing = [phrase for phrase in self.value if not self._find(phrase, sample.text, answer)]
         return Finding(not missing, f"it lacks {listed(missing)}" if missing else "it has them all")
 
 
@@ -137,7 +142,7 @@ class StartsWith(_TextRule):
         return f"start with {quoted(self.value)}{self._in_this_case()}"
 
     def apply(self, sample: Sample) -> Finding:
-        holds = self._plain(sample.text.lstrip()).startswith(self._plain(self.value.lstrip() or self.value))
+        holds = self._plain(sample.text).lstrip().startswith(self._plain(self.value.lstrip() or self.value))
         return Finding(holds, span=(0, len(self.value)))
 
 
@@ -159,7 +164,7 @@ class EndsWith(_TextRule):
     def apply(self, sample: Sample) -> Finding:
         answer = sample.text.rstrip()
         # A YAML block ends with a line break that its author did not mean.
-        holds = self._plain(answer).endswith(self._plain(self.value.rstrip() or self.value))
+        holds = self._plain(answer).rstrip().endswith(self._plain(self.value.rstrip() or self.value))
         return Finding(holds, span=(max(len(answer) - len(self.value), 0), len(answer)))
 
 
@@ -171,8 +176,8 @@ class _WholeAnswerRule(_TextRule):
         return "" if self.case_sensitive else ", in any case"
 
     def _match(self, choices: list[str], sample: Sample) -> Finding:
-        answer = self._plain(sample.text.strip())
-        wanted = [self._plain(choice.strip()) for choice in choices]
+        answer = self._plain(sample.text).strip()
+        wanted = [self._plain(choice).strip() for choice in choices]
         if answer in wanted:
             return Finding(True, span=(0, len(sample.text)))
         shared = max(common_start(answer, choice) for choice in wanted)
@@ -227,7 +232,7 @@ class Label(_WholeAnswerRule):
 
     def _class(self, text: str) -> str:
         """A long text is cut at white space, so that no part of a secret is left behind."""
-        name = encodable(self._plain(text.strip()))
+        name = encodable(self._plain(text).strip())
         return name if len(name) <= _LONGEST_CLASS else name[:_LONGEST_CLASS].rpartition(" ")[0] + " …"
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from promptci.core.request import Api, Endpoint, Message, Model, Prompt, Request
 from promptci.core.sample import Sample
 from promptci.providers.bounds import Body, Fields, generation_bound, output_cap
+from promptci.providers.settings import thinking_beyond_cap
 
 
 class UnreadableReply(Exception):
@@ -60,7 +61,8 @@ class WireProtocol:
 
         `text_tokens` is the bound on the body as plain text, and `known` holds the fields of every protocol.
         """
-        return generation_bound(model, body, text_tokens, self.fields.caps, known)
+        input_tokens, output_tokens = generation_bound(model, body, text_tokens, self.fields.caps, known)
+        return input_tokens, output_tokens + thinking_beyond_cap(model) * (body.get("n") or 1)
 
     def outgoing(self, request: Request) -> tuple[str, Body]:
         """The path and the body to post. What is changed here stays out of the request's digest."""

@@ -6,13 +6,9 @@ import msgspec
 
 from promptci.core.request import Message, Model, Prompt
 from promptci.core.sample import Sample
-from promptci.providers.bounds import Body, Fields
+from promptci.providers.bounds import Body, Fields, output_cap
 from promptci.providers.protocols.base import UnreadableReply, WireProtocol
-from promptci.providers.protocols.common import (
-    FINISHES,
-    text_part,
-    tool_call,
-)
+from promptci.providers.protocols.common import read_finish, text_part, tool_call
 from promptci.providers.protocols.openai_common import (
     ACCESS,
     SDK,
@@ -22,6 +18,7 @@ from promptci.providers.protocols.openai_common import (
     output_format,
     read_usage,
 )
+from promptci.providers.settings import is_openai_reasoner
 
 
 class Chat(WireProtocol):
@@ -49,24 +46,25 @@ class Chat(WireProtocol):
     def build(self, model: Model, prompt: Prompt) -> Body:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         turns = system + [_turn(message) for message in prompt.messages]
-        body = {"model": model.name, model.endpoint.cap_field: prompt.max_tokens, "messages": turns}
+        body = {"model": model.name, self.cap_field(model): prompt.max_tokens, "messages": turns}
         if prompt.tools:
-            body["tools"] = [{"type": "function", "function": function_tool(tool)} for tool in prompt.tools]
+            body["tools"] = [{"type": "function", "function": function_tool(model, tool)} for tool in prompt.tools]
         if choice := prompt.tool_choice:
             body["tool_choice"] = choice if choice in TOOL_MODES else {"type": "function", "function": {"name": choice}}
         if prompt.output_schema is not None:
-            body["response_format"] = {"type": "json_schema", "json_schema": output_format(prompt.output_schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": output_format(model, prompt.output_schema)}
         return body
 
     def read(self, reply: Body) -> Sample:
         choice = reply["choices"][0]
         if choice.get("finish_reason") == "error":
             raise UnreadableReply(f"the answer ended in an error: {choice.get('error')}")
-        message = choice["message"]
+        finish = read_finish(choice.get("finish_reason"))
+        message = (choice.get("message") or {}) if finish == "refusal" else choice["message"]
         content = message.get("content") or message.get("refusal") or ""
         return Sample(
             text=content if isinstance(content, str) else "".join(part.get("text") or "" for part in content),
-            finish="refusal" if message.get("refusal") else FINISHES.get(choice.get("finish_reason"), "other"),
+            finish="refusal" if message.get("refusal") else finish,
             tool_calls=tuple(
                 tool_call(call["function"]["name"], call["function"]["arguments"], call.get("id"))
                 for call in message.get("tool_calls") or ()
@@ -74,8 +72,13 @@ class Chat(WireProtocol):
             usage=read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens"),
         )
 
+    def capped(self, model: Model, body: Body, default: int) -> Body:
+        """OpenAI obeys or refuses either field, so there the program's choice is part of what is tested."""
+        is_open = is_openai_reasoner(model) and (model.endpoint.name == "openai" or not model.endpoint.cap_field)
+        return body if is_open and output_cap(body, self.fields.caps) else super().capped(model, body, default)
+
     def cap_field(self, model: Model) -> str:
-        return model.endpoint.cap_field
+        return model.endpoint.cap_field or ("max_completion_tokens" if is_openai_reasoner(model) else "max_tokens")
 
     def stream(self, body: Body, reply: Body) -> bytes:
         options = body.get("stream_options")
@@ -101,7 +104,7 @@ def _turn(message: Message) -> Body:
 def _chunks(reply: Body, include_usage: bool) -> Iterator[Body]:
     frame = {name: value for name, value in reply.items() if name != "usage"} | {"object": "chat.completion.chunk"}
     for index, choice in enumerate(reply["choices"]):
-        message = choice["message"]
+        message = choice["message"] or {}
         delta = {name: value for name, value in message.items() if name != "role" and value not in (None, [])}
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [call | {"index": position} for position, call in enumerate(calls)]

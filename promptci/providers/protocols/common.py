@@ -13,21 +13,27 @@ from promptci.providers.protocols.base import UnreadableReply
 Event = tuple[str, Body]
 """A streamed event's type, and its data."""
 
-FINISHES: dict[str | None, Finish] = {
-    None: "stop",
-    "stop": "stop",
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "length": "length",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "tool_use": "tool_call",
-    "tool_calls": "tool_call",
-    "refusal": "refusal",
-    "content_filter": "refusal",
+_WORDS_FOR: dict[Finish, str] = {
+    "stop": "stop end_turn stop_sequence eos eos_token complete",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "tool_call": "tool_use tool_calls tool_call function_call",
+    "refusal": "refusal content_filter content_filtered guardrail_intervened sensitive safety recitation "
+    "prohibited_content blocklist spii",
 }
 """Why an answer ended, in any maker's words: a proxy may pass on those of the model behind it."""
+FINISHES = {word: finish for finish, words in _WORDS_FOR.items() for word in words.split()}
+_BROKEN_OFF = (
+    *("error", "abort", "aborted", "network_error", "insufficient_system_resource"),
+    *("schema_enforcement_failed", "malformed_function_call", "function_call_filter"),
+)
+
+
+def read_finish(reason: str | None) -> Finish:
+    """Raises `UnreadableReply` where the server gave up, so that the call is tried again."""
+    word = (reason or "stop").partition(":")[0].lower()  # Gemini adds a detail: `content_filter: RECITATION`.
+    if word in _BROKEN_OFF:
+        raise UnreadableReply(f"the server broke the answer off with `{reason}`")
+    return FINISHES.get(word, "other")
 
 
 def tool_heading(tool: Tool) -> Body:

@@ -1,18 +1,19 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from collections.abc import Iterator
 
 import msgspec
 
-from promptci.core.request import Message, Model, Prompt, Tool
+from promptci.core.request import Message, Model, Prompt, Request, Tool
 from promptci.core.sample import Sample, Usage
 from promptci.providers.bounds import Body, Fields
-from promptci.providers.protocols.base import GatewayAccess, Sdk, UnreadableReply, WireProtocol, as_items, text_in
+from promptci.providers.protocols.base import GatewayAccess, Sdk, WireProtocol, as_items, text_in
 from promptci.providers.protocols.common import (
-    FINISHES,
     Event,
     named_events,
+    read_finish,
     text_part,
     token_count,
     tool_call,
@@ -22,6 +23,7 @@ from promptci.providers.schemas import for_anthropic
 
 _TOOL_MODES = {"auto": "auto", "required": "any", "none": "none"}
 """Each `tool_choice` of a suite, and Anthropic's word for it."""
+_BEFORE_4_7 = re.compile(r"claude-(3|[a-z]+-4(-[0-6]\b|-\d{8}|$))")
 _KNOWN_AT_THE_END = ("stop_reason", "stop_sequence", "stop_details")
 
 
@@ -81,9 +83,13 @@ class Messages(WireProtocol):
             body["output_config"] = {"format": {"type": "json_schema", "schema": for_anthropic(prompt.output_schema)}}
         return body
 
+    def outgoing(self, request: Request) -> tuple[str, Body]:
+        if request.model.endpoint.client == "bedrock" and _BEFORE_4_7.search(request.model.listed_name):
+            # On Bedrock, these refuse the version of the API that the SDK would send.
+            return self.path, {"anthropic_version": "bedrock-2023-05-31"} | request.body
+        return self.path, request.body
+
     def read(self, reply: Body) -> Sample:
-        if reply.get("stop_reason") == "schema_enforcement_failed":
-            raise UnreadableReply("the provider could not hold the answer to its schema")
         usage = None
         if counts := reply.get("usage"):
             read, written = (
@@ -102,7 +108,7 @@ class Messages(WireProtocol):
         blocks = reply["content"]
         return Sample(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
-            finish=FINISHES.get(reply.get("stop_reason"), "other"),
+            finish=read_finish(reply.get("stop_reason")),
             tool_calls=tuple(
                 tool_call(block["name"], block["input"], block.get("id"))
                 for block in blocks

@@ -2,12 +2,13 @@
 
 from functools import lru_cache
 
-from promptci.core.request import Image, Tool
+from promptci.core.request import Image, Model, Tool
 from promptci.core.sample import Usage
 from promptci.providers.bounds import Body
 from promptci.providers.protocols.base import GatewayAccess, Sdk
 from promptci.providers.protocols.common import token_count, tool_heading
 from promptci.providers.schemas import for_openai
+from promptci.providers.settings import is_openai_model
 
 SDK = Sdk(module="openai", headers_variable="OPENAI_CUSTOM_HEADERS")
 ACCESS = GatewayAccess(
@@ -21,14 +22,17 @@ ACCESS = GatewayAccess(
 TOOL_MODES = ("auto", "required", "none")
 
 
-def function_tool(tool: Tool) -> Body:
+def function_tool(model: Model, tool: Tool) -> Body:
     if tool.strict:
-        return tool_heading(tool) | {"parameters": for_openai(tool.parameters)[0], "strict": True}
+        return tool_heading(tool) | {
+            "parameters": for_openai(tool.parameters, is_openai_model(model))[0],
+            "strict": True,
+        }
     return tool_heading(tool) | {"parameters": tool.parameters}
 
 
-def output_format(output_schema: Body) -> Body:
-    schema, strict = for_openai(output_schema)
+def output_format(model: Model, output_schema: Body) -> Body:
+    schema, strict = for_openai(output_schema, is_openai_model(model))
     return {"name": "answer", "schema": schema, "strict": strict}
 
 

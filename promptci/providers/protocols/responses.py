@@ -59,25 +59,27 @@ class Responses(WireProtocol):
         if prompt.tools:
             # Unlike the other protocols, this one makes a tool strict unless it is told not to.
             body["tools"] = [
-                {"type": "function", **function_tool(tool), "strict": tool.strict} for tool in prompt.tools
+                {"type": "function", **function_tool(model, tool), "strict": tool.strict} for tool in prompt.tools
             ]
         if choice := prompt.tool_choice:
             body["tool_choice"] = choice if choice in TOOL_MODES else {"type": "function", "name": choice}
         if prompt.output_schema is not None:
-            body["text"] = {"format": {"type": "json_schema", **output_format(prompt.output_schema)}}
+            body["text"] = {"format": {"type": "json_schema", **output_format(model, prompt.output_schema)}}
         return body
 
     def read(self, reply: Body) -> Sample:
         if reply.get("status") not in (None, "completed", "incomplete"):
             raise UnreadableReply(f"the response ended as {reply['status']}: {reply.get('error')}")
         items = reply["output"]
-        parts = [part for item in items if item["type"] == "message" for part in item["content"]]
-        refused = any(part["type"] == "refusal" for part in parts)
+        messages = [item for item in items if item["type"] == "message"]
+        # Commentary is what the model says as it works, and never its answer.
+        parts = [part for item in messages if item.get("phase") != "commentary" for part in item["content"]]
+        refused = any(part["type"] == "refusal" for item in messages for part in item["content"])
+        reason = (reply.get("incomplete_details") or {}).get("reason")
+        unfinished = reason or reply.get("status") == "incomplete"
         return Sample(
             text="".join(part.get("text") or part.get("refusal") or "" for part in parts),
-            finish="refusal"
-            if refused
-            else FINISHES.get((reply.get("incomplete_details") or {}).get("reason"), "length"),
+            finish="refusal" if refused else FINISHES.get(reason or "", "length") if unfinished else "stop",
             tool_calls=tuple(
                 tool_call(item["name"], item["arguments"], item.get("call_id"))
                 for item in items
