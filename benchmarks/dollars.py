@@ -45,7 +45,8 @@ class Promptfoo:
     def push(self, edit: str) -> None:
         config = {
             "prompts": ["file://prompt.json"],
-            "providers": [f"{MODELS[self.model]}:{self.model}"],
+            # It keeps Claude's answers between runs only for a provider with a label.
+            "providers": [{"id": f"{MODELS[self.model]}:{self.model}", "label": self.model}],
             "defaultTest": {"assert": [{"type": "contains", "value": "30 days"}]},
             "tests": TESTS,
         }
