@@ -139,7 +139,7 @@ def media_in(model: Model, body: Body, known: Fields) -> Media:
             data = _field(block.get("source"), "data") or _field(url, "url") or url
             if not isinstance(data, str) or (url and not data.startswith("data:")):
                 raise _unbounded("a file is given by its URL or id", "send the file itself, in base64")
-            is_pdf = block["type"] in _DOCUMENTS
+            is_pdf = block["type"] in _DOCUMENTS or data.startswith("data:application/pdf")
             tokens = pdf_guess(data) if is_pdf else image_bound(model, data)
             media = Media(media.tokens + tokens, media.size + len(data), media.has_pdf or is_pdf)
     return media
