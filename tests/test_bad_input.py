@@ -25,7 +25,7 @@ def test_a_repeated_name_is_found_among_very_many():
     with pytest.raises(UsageError, match="`last` appears twice"):
         read_json("{" + ",".join(f'"{name}":""' for name in NAMES) + "}", "it")
     with pytest.raises(UsageError, match="named `last`"):
-        list(Table("a.csv", ",".join(NAMES), ()).rows())
+        list(Table("a.csv", ",".join(NAMES), ()).rows(print))
 
 
 def test_very_many_merge_keys():

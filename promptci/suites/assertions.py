@@ -25,6 +25,8 @@ class Assertions:
         self._shared: dict[bytes, Prepared] = {}
         self.self_contained = True
         """Whether every check so far depends only on its own text, and on no file or code."""
+        self.reads_variables = False
+        """Whether any check so far is handed all of a test's variables."""
 
     def prepare(self, written: Any, subject: Subject) -> Prepared:
         """Raises `Invalid`."""
@@ -39,6 +41,7 @@ class Assertions:
         prepared = make_assertion(check, negated, setup), check.allows_no_text and not negated
         if setup.depends_on or check.per_case:
             self.self_contained = False
+            self.reads_variables |= any(each is subject.vars for each in setup.depends_on)
         if not check.per_case:
             self._shared[key] = prepared
         return prepared

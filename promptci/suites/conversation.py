@@ -1,46 +1,59 @@
 """The turns of a prompt: checked once, then rendered for each test."""
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from promptci.core.request import Image, Message, ToolCall
-from promptci.suites.description import History, Turn
+from promptci.suites.description import History, Script, Turn
 from promptci.suites.files import Files
-from promptci.suites.rendering import Variables
+from promptci.suites.rendering import Render, Variables
+from promptci.suites.scripts import split_script
 from promptci.suites.templates import Templates
-from promptci.suites.turns import read_turn
+from promptci.suites.turns import read_stored_turn
 from promptci.support.json_reader import read_json
+from promptci.support.lists import list_in
 from promptci.support.problems import Invalid
 from promptci.support.values import typed, under
 
 
 class Conversation:
-    def __init__(self, turns: Sequence[Turn | History], templates: Templates, files: Files) -> None:
+    def __init__(self, turns: Sequence[Turn | History | Script], templates: Templates, files: Files) -> None:
         """Raises `Invalid`, at the index of the turn."""
         self._templates = templates
         self._files = files
         self._turns = turns
         for index, turn in enumerate(turns):
-            if isinstance(turn, Turn):
+            if isinstance(turn, History):
+                templates.used.add(turn.variable)
+            else:
                 with under(index):
-                    templates.compile(turn.content)
+                    self._compiled(turn)
+
+    def _compiled(self, turn: Turn | Script) -> Render:
+        if isinstance(turn, Script):
+            return self._templates.compile_prompt(turn.template, turn.file)
+        return self._templates.compile_prompt(turn.content)
 
     def render(self, variables: Variables) -> tuple[str | None, tuple[Message, ...]]:
-        """The system prompt, if the first turn is one, and the other turns."""
+        """The system prompt, from the system turns at the start, and the other turns."""
         entries: list[tuple[Turn, str, Variables | None]] = []
         for turn in self._turns:
-            if isinstance(turn, History):
+            if isinstance(turn, Turn):
+                entries.append((turn, self._compiled(turn)(variables), variables))
+            elif isinstance(turn, History):
                 entries += [(entry, entry.content, None) for entry in _history(turn.variable, variables)]
             else:
-                entries.append((turn, self._templates.compile(turn.content)(variables), variables))
-        system = entries.pop(0)[1] if entries and entries[0][0].role == "system" else None
-        messages = _link_tool_results([self._message(*parts) for parts in entries])
+                found = split_script(self._compiled(turn)(variables), turn.first_role)
+                entries += [(entry, entry.content, None) for entry in found]
+        system = [text for _, text, _ in takewhile(lambda entry: entry[0].role == "system", entries)]
+        messages = _link_tool_results([self._message(*parts) for parts in entries[len(system) :]])
         if not any(message.role == "user" for message in messages):
-            raise Invalid("`messages` has no turn of the user", "add `- user: ...`")
-        return system, messages
+            raise Invalid("the prompt has no turn of the user", "add one, or name a file like this under `system_file`")
+        return "\n\n".join(system) if system else None, messages
 
     def _message(self, entry: Turn, text: str, variables: Variables | None) -> Message:
         """`variables` is None for a turn that came from a variable: nothing in such a turn is rendered."""
@@ -61,7 +74,7 @@ class Conversation:
 def read_images(paths: Iterable[Any], files: Files) -> tuple[Image, ...]:
     """A path that came from a variable may be a list of paths."""
     flat = [path for item in paths for path in (item if isinstance(item, list) else [item])]
-    return tuple(files.image(files.beside(str(path))) for path in flat)
+    return tuple(files.image(path if (path := str(item)).startswith("data:") else files.beside(path)) for item in flat)
 
 
 def _history(name: str, variables: Variables) -> list[Turn]:
@@ -69,12 +82,11 @@ def _history(name: str, variables: Variables) -> list[Turn]:
         raise Invalid(f"the variable `{name}` is not set", "set it to a list of turns, or to `[]`")
     turns = variables[name]
     if isinstance(turns, str):
-        turns = read_json(turns.strip() or "[]", f"the variable `{name}`")
+        turns = list_in(turns) or read_json(turns.strip() or "[]", f"the variable `{name}`")
     if not isinstance(turns, list):
         raise Invalid(f"the variable `{name}` is not a list of turns", 'write `[{"role": "user", "content": "..."}]`')
     try:
-        # OpenAI's transcripts have a null `content` beside tool calls.
-        return [read_turn({k: v for k, v in t.items() if v is not None} if isinstance(t, dict) else t) for t in turns]
+        return [turn for written in turns for turn in read_stored_turn(written)]
     except Invalid as fault:
         raise Invalid(f"in the variable `{name}`: {fault.message}", fault.hint) from None
 

@@ -15,6 +15,7 @@ from promptci.core.request import Tool
 from promptci.suites.origins import Origin
 
 T = TypeVar("T", covariant=True)
+Syntax = Literal["jinja", "format"]
 
 
 class Written(Struct, Generic[T], frozen=True, gc=False):
@@ -46,6 +47,16 @@ class Turn(Struct, frozen=True):
     images: list[str] = []
     tool_calls: list[Call] = []
     tool_call_id: str = ""
+    name: str = ""
+
+
+class Script(Struct, frozen=True):
+    """Stands for the turns that a template gives once it is rendered. See `scripts.py`."""
+
+    template: str
+    first_role: str
+    """Of any text before the first turn."""
+    file: str
 
 
 class History(Struct, frozen=True):
@@ -61,7 +72,7 @@ class Prompt(Struct, frozen=True):
 
 
 class Messages(Struct, frozen=True):
-    turns: Written[Sequence[Turn | History]]
+    turns: Written[Sequence[Turn | History | Script]]
 
 
 class PromptFunction(Struct, frozen=True):
@@ -126,6 +137,8 @@ class Description(Struct, frozen=True, kw_only=True):
     """Gone through once, and each is built before the next is taken, so a generator can free its memory as it goes."""
     test_count: int = 0
     """If the reader knows it, a suite with too many cases is refused before any is built."""
+    syntax: Syntax | None = None
+    """Of its prompts' placeholders. None is Jinja, with a check for placeholders of other kinds."""
     scoring: Scoring = Scoring()
     contracts: Sequence[Written[Any]] = ()
     """Each in the form that `checks.contracts.contract.check_contract` takes."""

@@ -79,7 +79,7 @@ def suite_schema() -> Schema:
     extras = {key: value for key, value in message["properties"].items() if key not in ("role", "content")}
     short_turns = [_mapping({role: message["properties"]["content"], **extras}, [role]) for role in ROLES]
     tool = _schema_of(ToolEntry, definitions)
-    providers_forms = [{"required": ["input_schema"]}, {"required": ["type"]}]
+    providers_forms = [{"required": [key]} for key in ("input_schema", "inputSchema", "type")]
     checks = [form for kind in all_checks().values() for form in _check_forms(kind, definitions)]
     definitions |= {
         "test": test,

@@ -11,7 +11,7 @@ from promptci.support.digest import digest_bytes
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_IMAGE_BYTES
 from promptci.support.problems import Invalid
-from promptci.support.tree import Tree, beside, decode_text
+from promptci.support.tree import Tree, beside, decode_as_saved
 from promptci.support.yaml_reader import Document
 
 _IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)
@@ -35,8 +35,9 @@ class Inputs:
 class Files:
     """Methods take repo paths. `beside` makes one from a path that the suite wrote."""
 
-    def __init__(self, tree: Tree, suite: str) -> None:
+    def __init__(self, tree: Tree, suite: str, notice: Callable[[str], None]) -> None:
         self._tree = tree
+        self.notice = notice
         self.suite = suite
         self.inputs = Inputs()
         self.text: Callable[[str], str] = cache(self.read_text)
@@ -45,11 +46,16 @@ class Files:
     def beside(self, written: str) -> str:
         if not written.strip():
             raise Invalid("a path is empty", "name a file, relative to the suite")
+        if written.startswith(("http://", "https://")):
+            raise Invalid(f"`{written}` is a URL, and a suite reads only the repository's files", "commit a copy")
         return beside(self.suite, written.strip())
 
     def read_text(self, path: str) -> str:
         """Like `text`, but the result is not kept in memory: for a large file that is needed once."""
-        return decode_text(path, self._read(path))
+        text, encoding = decode_as_saved(path, self.read_bytes(path))
+        if encoding != "UTF-8":
+            self.notice(f"{path} is not UTF-8, and was read as {encoding}.")
+        return text
 
     def template(self, path: str) -> str:
         """The text without its final line breaks, which editors add and drop on their own."""
@@ -71,14 +77,21 @@ class Files:
         return found
 
     def _image(self, path: str) -> Image:
-        content = self._read(path)
+        """A stored turn gives a `data:` URL in place of a path."""
+        if path.startswith("data:"):
+            try:
+                path, content = "data:…", base64.b64decode(path.partition(",")[2])
+            except ValueError:
+                raise Invalid("an image's `data:` URL is not valid base64", "encode it again") from None
+        else:
+            content = self.read_bytes(path)
         if (kind := _IMAGE_TYPE.match(content)) is None:
             raise Invalid(f"`{path}` is not a PNG, JPEG, GIF or WebP image", "convert it to one of those")
         if len(content) > MAX_IMAGE_BYTES:
             raise Invalid(f"the image `{path}` is larger than {MAX_IMAGE_BYTES >> 20} MiB", "scale it down")
         return Image(f"image/{kind.lastgroup}", base64.b64encode(content).decode())
 
-    def _read(self, path: str) -> bytes:
+    def read_bytes(self, path: str) -> bytes:
         content = self._tree.read(path)
         self.inputs.digests[path] = digest_bytes(content)
         return content

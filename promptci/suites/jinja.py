@@ -1,9 +1,10 @@
 """The template engine: Jinja, sandboxed and with limits."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import jinja2
@@ -14,21 +15,53 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
 from promptci.suites.jinja_lexer import NameLexer, is_name, variable_name
-from promptci.suites.rendering import Render, TooLong, Variables, show
+from promptci.suites.rendering import Render, TooLong, Variables, column, not_set, show
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
-from promptci.support.problems import Invalid, Place, Problem, UsageError, suggest
+from promptci.support.lists import list_in
+from promptci.support.problems import Invalid, Place, Problem, UsageError
 from promptci.support.tree import beside
 
 _MOST_BITS = 16_384
+_OTHER_LANGUAGES = {
+    r"\{\{~?([#/>]|media |history\}\})": "this looks like Handlebars or Mustache: write blocks as Jinja's `{% ... %}`",
+    r"\{\{ ?\$\w": "write `{{ name }}` with no `$`",
+    r"(?<!\{)\{\w+\}": "if it is one of Python's format strings, set `template: format` in the suite",
+}
+_FILTERS_OF_LISTS = [
+    *("join", "map", "select", "reject", "selectattr", "rejectattr", "sort", "unique"),
+    *("sum", "min", "max", "groupby", "batch", "slice"),
+]
+_FILTERS_OF_LISTS_OR_TEXT = ["list", "length", "count", "first", "last", "reverse"]
 
 
 class _Context(Context):
     def resolve_or_missing(self, key: str) -> Any:
         key = variable_name(key)
-        # A dataset's columns are read in lower case, and its author may well write `{{ Ticket }}`.
-        value = super().resolve_or_missing(key)
-        return super().resolve_or_missing(key.lower()) if value is missing else value
+        if (value := super().resolve_or_missing(key)) is missing:
+            with suppress(KeyError):
+                return column(self.parent, key)
+        return value
+
+
+def _list_or_same(value: Any) -> Any:
+    return items if isinstance(value, str) and (items := list_in(value)) is not None else value
+
+
+def _as_list(value: Any) -> Any:
+    """Python would go through a text letter by letter, which is never what a dataset's author meant."""
+    if not isinstance(value := _list_or_same(value), str):
+        return value
+    if value.strip():
+        hint = 'write it as `["a", "b"]`, or split it with `.split(",")`; `| list` gives its letters'
+        raise Invalid("a template loops over or joins a value that is text, not a list", hint)
+    return []
+
+
+def _converting(convert: Callable[[Any], Any], function: Any) -> Callable[..., Any]:
+    """The filter, with its value converted first. Jinja gives some filters its own state before the value."""
+    at = int(hasattr(function, "jinja_pass_arg"))
+    return wraps(function)(lambda *args, **keys: function(*args[:at], convert(args[at]), *args[at + 1 :], **keys))
 
 
 class _Generator(CodeGenerator):
@@ -79,7 +112,10 @@ class Jinja(ImmutableSandboxedEnvironment):
         # Jinja's own is made for HTML: it sorts keys, and escapes quotes and all that is not ASCII.
         self.filters["tojson"] = lambda value, indent=None: json.dumps(_data(value), ensure_ascii=False, indent=indent)
         self.filters["from_json"] = lambda text: read_json(str(text), "the text given to `from_json`")
+        for names, convert in ((_FILTERS_OF_LISTS, _as_list), (_FILTERS_OF_LISTS_OR_TEXT, _list_or_same)):
+            self.filters |= {name: _converting(convert, self.filters[name]) for name in names}
         self._suite = suite
+        self._read = read
         self._steps = 0
         self._on_include = on_include
         self.compile_text = cache(self._compile_text)
@@ -138,6 +174,9 @@ class Jinja(ImmutableSandboxedEnvironment):
         self._on_include(path)
         return path
 
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return super().getitem(_list_or_same(obj), argument)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
@@ -155,7 +194,7 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     def counted(self, items: Iterable[Any]) -> Iterator[Any]:
         """Counts the steps of every loop, since one that prints nothing would reach no other limit."""
-        for item in items:
+        for item in _as_list(items):
             self._step()
             yield item
 
@@ -185,6 +224,17 @@ class Jinja(ImmutableSandboxedEnvironment):
 
         return render
 
+    def _bad_syntax(self, error: jinja2.TemplateSyntaxError) -> UsageError:
+        source = error.source or ""
+        plain = "to send braces as they are, wrap them in `{% raw %}` and `{% endraw %}`"
+        hint = next((hint for pattern, hint in _OTHER_LANGUAGES.items() if re.search(pattern, source)), plain)
+        if error.name in (None, self._suite):
+            return Invalid(f"bad template, in its line {error.lineno}: {error.message}", hint)
+        lines = self._read(str(error.name)).split("\n")
+        line = max(len(lines) - source.count("\n") - 1, 0) + error.lineno  # Front matter comes before the template.
+        place = Place(str(error.name), line, 1, "".join(lines[line - 1 : line]))
+        return UsageError(Problem(f"bad template: {error.message}", hint, place))
+
     @contextmanager
     def _rendering(self, variables: Variables) -> Iterator[None]:
         """Starts one rendering, and turns Jinja's errors into messages for the user."""
@@ -194,20 +244,12 @@ class Jinja(ImmutableSandboxedEnvironment):
         except UsageError:
             raise
         except jinja2.TemplateSyntaxError as error:
-            hint = "to send braces as they are, wrap them in `{% raw %}` and `{% endraw %}`"
-            if error.name in (None, self._suite):
-                raise Invalid(f"bad template, in its line {error.lineno}: {error.message}", hint) from None
-            source = (error.source or "").split("\n")[error.lineno - 1 : error.lineno]
-            place = Place(str(error.name), error.lineno, 1, "".join(source))
-            raise UsageError(Problem(f"bad template: {error.message}", hint, place)) from None
+            raise self._bad_syntax(error) from None
         except jinja2.UndefinedError as error:
             name, undefined, _ = str(error.message).partition(" is undefined")
             if not undefined:
                 raise Invalid(f"the template failed: {error.message}", "check the variable's keys") from None
-            name = variable_name(name.strip("'"))
-            nearest = suggest(name, variables)
-            hint = nearest if nearest.endswith("?") else "set it under `vars:`, or add a column to the dataset"
-            raise Invalid(f"the variable `{name}` is not set", hint) from None
+            raise not_set(variable_name(name.strip("'")), variables) from None
         except RecursionError:
             raise Invalid("a template includes or calls itself without end", "break the cycle") from None
         except Exception as error:

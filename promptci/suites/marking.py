@@ -32,7 +32,7 @@ def marked(path: str, content: bytes, reasons: Reasons, variables: Collection[st
     encoding, extension = _UTF_16.get(content[:2], "utf-8"), path.lower().rpartition(".")[2]
     whole = content.decode(encoding, "surrogateescape")
     text = whole.removeprefix("\ufeff")
-    if extension in ("csv", "tsv"):
+    if extension in ("csv", "tsv", "txt"):
         edits = _in_table(Table(path, re.sub(r"\r\n?", "\n", text), variables), text, reasons)
     elif extension in ("jsonl", "ndjson"):
         edits = _in_json_lines(text, reasons)
@@ -105,7 +105,7 @@ def _in_table(table: Table, text: str, reasons: Reasons) -> Iterator[_Edit]:
     names = [column_name(cell) for cell in header.cells]
     last = max(index for index, name in enumerate(names) if name)
     gap = " " if last and all(cell.startswith(" ") for cell in header.cells[1 : last + 1]) else ""
-    rows = {line for line, _ in table.rows()}
+    rows = {line for line, _ in table.rows(notice=lambda _: None)}
     for line, cells in _cells(text, header.delimiter, spaced=bool(gap)):
         reason = reasons.get((line, 0), "")
         if re.search(rf'["\r\n{re.escape(header.delimiter)}]', reason):

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
 
 from promptci.core.metrics import Gate
+from promptci.suites.description import Syntax
+from promptci.suites.tool_files import plain_tool
 from promptci.suites.turns import Texts
 from promptci.support.values import JsonObject, Section, Strict, Text, typed
 
@@ -18,18 +20,13 @@ class ToolEntry(Strict):
     """A JSON Schema for the arguments."""
     strict: bool = False
     """Have the provider hold the arguments to the schema."""
+    input_examples: list[JsonObject] = []
+    """Sample arguments. Only Anthropic's protocol has a field for them."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_any_provider(cls, written: Any) -> Any:
-        """An application's own tool file is in Anthropic's form or in one of OpenAI's."""
-        if not isinstance(written, dict):
-            return written
-        if written.get("type") == "function":
-            written = written.get("function") or {key: value for key, value in written.items() if key != "type"}
-        if not isinstance(written, dict) or "parameters" in written:
-            return written
-        return {"parameters" if key == "input_schema" else key: value for key, value in written.items()}
+        return plain_tool(written) if isinstance(written, dict) else written
 
 
 class SharedKeys(Section):
@@ -40,7 +37,7 @@ class SharedKeys(Section):
     prompt: Text | None = None
     """The user's message, as a template."""
     prompt_file: Text | None = None
-    """A file that holds the prompt. Paths are relative to the suite."""
+    """A file that holds the prompt: text, or turns in JSON, YAML or Prompty's form. Paths are relative to the suite."""
     messages: list[Any] | None = Field(None, min_length=1)
     """A conversation, in place of `prompt`."""
     prompt_function: Text | None = None
@@ -53,10 +50,12 @@ class SharedKeys(Section):
     """The system prompt, as a template."""
     system_file: Text | None = None
     """A file that holds the system prompt."""
+    raw: bool | None = None
+    """Send the `prompt_file` and `system_file` beside this key as one text each, front matter and all."""
     images: Texts | None = None
     """Image files to send with the last user message."""
     tools: Any = None
-    """A list of tools, or a JSON or YAML file that holds one."""
+    """A list of tools, or a JSON or YAML file that holds one or more."""
     tool_choice: Text | None = None
     """`auto`, `required`, `none` or a tool's name."""
     output_schema: Annotated[Any, BeforeValidator(typed)] = None
@@ -115,7 +114,9 @@ class SuiteFile(SharedKeys):
     """A title for readers. Reports name a suite by its path."""
     tests: InstanceOf[list[Any]] | None = None
     tests_file: Texts | None = None
-    """CSV, TSV or JSON Lines files, or globs. Each row is a test."""
+    """CSV, TSV, JSON, JSON Lines, YAML or Excel files, or globs. Each row is a test."""
+    template: Syntax | None = None
+    """`format` for prompts with Python's `{name}` placeholders. `jinja` also says that any `{name}` is plain text."""
     contracts: list[Any] | None = None
     """Values that a prompt offers and that code must accept. No model is called."""
     gate: Gate | None = None

@@ -57,7 +57,7 @@ class SettingsResolver:
         if own.system is None:
             return {}
         with blamed_on(own.system.origin):
-            render = self._templates.compile(own.system.value, own.system.file)
+            render = self._templates.compile_prompt(own.system.value, own.system.file)
         return {"system": render, "source": own.system.source("system")}
 
     def _target(self, own: Settings, inherited: Effective) -> Changes:

@@ -22,6 +22,7 @@ from promptci.suites.scoring import check_scoring
 from promptci.suites.settings import SettingsResolver
 from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates
+from promptci.suites.unfilled import refuse_foreign_placeholders, refuse_idle_variables
 from promptci.support.problems import Invalid
 from promptci.workspace.workspace import Workspace
 
@@ -47,7 +48,8 @@ class Overrides:
 
 def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overrides) -> Suite:
     """Raises `UsageError` with every problem in the suite."""
-    files, log = Files(workspace.tree, path), ProblemLog()
+    log = ProblemLog()
+    files = Files(workspace.tree, path, log.notice)
     with log.raising_at_end(), log.catching(Line(path, 1)):
         description = reader_for(workspace.tree, path).read(path, files, log)
         with log.catching(description.origin):
@@ -59,7 +61,7 @@ def _build(
     description: Description, files: Files, workspace: Workspace, config: Config, overrides: Overrides, log: ProblemLog
 ) -> Suite:
     path = files.suite
-    templates = Templates(path, files.template)
+    templates = Templates(path, files.template, description.syntax)
     targets = Targets(workspace, files, templates, log.notice)
     resolver = SettingsResolver(templates, targets, config, overrides.model, log)
     assertions = Assertions(
@@ -69,6 +71,11 @@ def _build(
     if not log.count:  # A check that was refused may be the one that a limit names.
         for fault in check_scoring(description.scoring, cases):
             log.report(fault, description.origin)
+    if cases:
+        with log.catching(description.origin):
+            refuse_foreign_placeholders(cases, description.checks, description.syntax)
+            if not assertions.reads_variables and not log.count:
+                refuse_idle_variables(cases, templates.used_names, targets.used_code)
     results, names = [], []
     for contract in description.contracts:
         with suppress(Invalid):

@@ -4,11 +4,12 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 
 from msgspec import Struct
 
+from promptci.suites.rendering import plain_name
 from promptci.support.limits import MAX_CELLS, MAX_FILE_BYTES
 from promptci.support.problems import Place, Problem, UsageError
 from promptci.support.strings import counted
@@ -16,9 +17,15 @@ from promptci.support.values import read_cell
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*")
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 _QUOTING = 'put a cell that holds a delimiter, a quote or a line break in quotes, and double each quote in it: ""'
+
+FENCED = "this line is a Markdown fence, which is not part of the data", "remove both fences, and any text outside them"
+
+Record = tuple[int, list[str]]
+"""A row's line and cells."""
 
 
 def column_name(header: str) -> str:
@@ -43,20 +50,23 @@ class Table:
         csv.field_size_limit(MAX_FILE_BYTES)
         self._path = path
         self._text = text
-        self._wanted = {name.lower() for name in wanted}
+        self._wanted = set(map(plain_name, wanted))
         declared = _DECLARED.match(text)
         self._start = declared.end() if declared else 0
-        usual = "\t" if path.lower().endswith(".tsv") else ","
+        usual = "\t" if path.lower().endswith((".tsv", ".txt")) else ","
         self._header = self._find_header(declared[1] if declared else usual + _DELIMITERS.replace(usual, ""))
+        self._text = _without_spaces_after_quotes(text, self._header.delimiter)
 
     @property
-    def title_lines(self) -> int:
-        """How many lines are skipped above the header, if any of them holds text."""
-        return self._header.line - 1 if self._header.titles else 0
+    def known(self) -> int:
+        """How many columns name a variable that the suite uses."""
+        return self._header.known
 
-    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+    def rows(self, notice: Callable[[str], None]) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row with its line."""
         header = self._header
+        if header.titles:
+            notice(f"The header of {self._path} is on line {header.line}. What is above it is skipped.")
         names = [column_name(cell) for cell in header.cells]
         while names and not names[-1]:
             names.pop()
@@ -68,6 +78,8 @@ class Table:
         spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1 : len(names)])
         self._check_size(len(names))
         for line, cells in self._records(header.delimiter, spaced):
+            if len(cells) == 1 and FENCE.fullmatch(cells[0]):
+                raise self._error(line, *FENCED)
             if line <= header.line or cells == header.cells:
                 continue
             if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
@@ -87,7 +99,7 @@ class Table:
             for line, _ in islice(self._records(self._header.delimiter, strict=False), most_rows, None):
                 raise self._error(line, f"the file has more than {MAX_CELLS:,} cells", "remove the unused columns")
 
-    def _records(self, delimiter: str, spaced: bool = False, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, delimiter: str, spaced: bool = False, strict: bool = True) -> Iterator[Record]:
         """The rows that are not blank."""
         lines = (found[0] for found in _LINE.finditer(self._text, self._start))
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
@@ -110,7 +122,7 @@ class Table:
             for line, cells in islice(self._records(delimiter, strict=False), _MOST_TITLE_ROWS + 1):
                 if line > last_line:
                     break
-                known = len(self._wanted.intersection(column_name(cell.strip(' "')).lower() for cell in cells))
+                known = len(self._wanted.intersection(plain_name(cell.partition(".")[0]) for cell in cells))
                 header = _Header(delimiter, line, cells, known, titles)
                 if not titles or known or _is_under_titles(header):
                     candidates.append(header)
@@ -125,6 +137,14 @@ class Table:
     def _error(self, line: int, message: str, hint: str) -> UsageError:
         source = next(islice(_LINE.finditer(self._text), line - 1, None), None)
         return UsageError(Problem(message, hint, Place(self._path, line, 1, source[0].rstrip("\n") if source else "")))
+
+
+def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
+    """People type `"a" ,b`, which Python's reader either refuses or reads with the space in the cell."""
+    edge = re.escape(delimiter) + r"\n"
+    if not re.search(rf'" +(?![^{edge}])', text):
+        return text
+    return re.sub(rf'(?<![^{edge}])( *+"(?:[^"]++|"")*+") *+(?![^{edge}])', r"\1", text)
 
 
 def _width(cells: list[str]) -> int:

@@ -75,7 +75,9 @@ class Targets:
                 with blamed_on(template.origin):
                     if not template.value.strip():
                         raise Invalid(f"the prompt in `{source.path}` is empty", "write the message to send")
-                    return partial(self._from_text, self._templates.compile(template.value, template.file)), source
+                    return partial(
+                        self._from_text, self._templates.compile_prompt(template.value, template.file)
+                    ), source
             case description.Messages(turns):
                 with blamed_on(turns.origin):
                     conversation = Conversation(turns.value, self._templates, self._files)

@@ -1,15 +1,27 @@
 """A suite's templates. Values are data: they are inserted, never rendered."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from promptci.suites.rendering import Render, TooLong, Variables, show
+from promptci.suites.description import Syntax
+from promptci.suites.formatting import compile_format
+from promptci.suites.rendering import Render, TooLong, Variables, plain_name, show
 from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
 from promptci.support.problems import Place, Problem, UsageError
 
 if TYPE_CHECKING:
     from promptci.suites.jinja import Jinja
+
+
+_TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
+
+
+def names_in_tags(text: str) -> set[str]:
+    """Every word that may be a variable's name, as `plain_name` gives it."""
+    tags = " ".join(_TAG.findall(text))
+    return set(map(plain_name, re.findall(r"\w+", tags) + re.findall(r"\w[\w-]*", tags)))
 
 
 def _has_markup(text: str) -> bool:
@@ -28,12 +40,18 @@ def holds_template(data: Any) -> bool:
 
 
 class Templates:
-    def __init__(self, suite: str, read: Callable[[str], str]) -> None:
+    def __init__(self, suite: str, read: Callable[[str], str], syntax: Syntax | None = None) -> None:
         """`read` gives the text of an included file, by its repo path."""
         self._suite = suite
         self._read = read
         self._compiled: dict[tuple[str, str], Render] = {}
         self._rendered = 0
+        self._syntax = syntax
+        self._formats: dict[str, Render] = {}
+        self._texts: set[str] = set()
+        """The checks' expressions and the included files."""
+        self.used: set[str] = set()
+        """Variables that are used other than by Jinja."""
         self.included: list[str] = []
         """The files that were included since the caller last cleared this."""
 
@@ -41,7 +59,26 @@ class Templates:
     def _jinja(self) -> "Jinja":
         from promptci.suites.jinja import Jinja
 
-        return Jinja(self._suite, self._read, self.included.append)
+        return Jinja(self._suite, self._read, self._on_include)
+
+    def _on_include(self, path: str) -> None:
+        self.included.append(path)
+        self._texts.add(self._read(path))
+
+    def used_names(self) -> set[str]:
+        """At least the variables that any template so far can read, as `plain_name` gives them."""
+        texts = self._texts.union(text for text, _ in self._compiled)
+        return set(map(plain_name, self.used)).union(*map(names_in_tags, texts))
+
+    def compile_prompt(self, text: str, file: str | None = None) -> Render:
+        """Like `compile`, in the syntax that the suite chose. Checks and paths are always Jinja."""
+        if self._syntax != "format":
+            return self.compile(text, file)
+        if text not in self._formats:
+            render, names = compile_format(str(text))
+            self._formats[text] = lambda variables: self._counted(render(variables))
+            self.used |= names
+        return self._formats[text]
 
     def compile(self, text: str, file: str | None = None) -> Render:
         """`file` holds the text, and includes are relative to it. Raises `Invalid` for bad syntax."""
@@ -92,5 +129,6 @@ class Templates:
             return data
         inner = data[2:-2]
         if data.startswith("{{") and data.endswith("}}") and inner and "{{" not in data[1:] and "}}" not in inner:
+            self._texts.add(data)
             return self._jinja.evaluate(inner.strip("-"), variables)
         return self.compile(data)(variables)

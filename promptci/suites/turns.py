@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, model_validator
 
 from promptci.suites.description import Call, History, Turn
+from promptci.suites.rendering import show
+from promptci.suites.transcripts import plain_turns
 from promptci.support.problems import Invalid
 from promptci.support.values import JsonObject, Strict, Text, under, validate
 
@@ -36,6 +38,8 @@ class MessageEntry(Strict):
     """On an assistant's turn."""
     tool_call_id: Text | None = None
     """On a tool's turn. Without it, the turn answers the earliest open call."""
+    name: Text | None = None
+    """Who speaks. Only Chat Completions has a field for it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -47,7 +51,7 @@ class MessageEntry(Strict):
         return {"role": role, "content": written[role], **rest} if role else written
 
 
-def read_turn(written: Any) -> Turn:
+def _read_turn(written: Any) -> Turn:
     if not isinstance(written, dict) or written.keys().isdisjoint(("role", *ROLES)):
         raise Invalid("this is not a turn", "write `- user: text`, `- assistant: text` or `- from_var: name`")
     entry = validate(MessageEntry, written)
@@ -57,7 +61,7 @@ def read_turn(written: Any) -> Turn:
     if not (entry.content or entry.images or entry.tool_calls or entry.role == "tool"):
         raise Invalid("this turn is empty", "give it `content`")
     calls = [Call(call.name, call.arguments, call.id or "") for call in entry.tool_calls]
-    return Turn(entry.role, entry.content, entry.images, calls, entry.tool_call_id or "")
+    return Turn(entry.role, entry.content, entry.images, calls, entry.tool_call_id or "", entry.name or "")
 
 
 def read_turns(written: Sequence[Any]) -> list[Turn | History]:
@@ -65,6 +69,19 @@ def read_turns(written: Sequence[Any]) -> list[Turn | History]:
     turns: list[Turn | History] = []
     for index, turn in enumerate(written):
         with under(index):
-            is_history = isinstance(turn, dict) and list(turn) == ["from_var"]
-            turns.append(History(str(turn["from_var"])) if is_history else read_turn(turn))
+            if isinstance(turn, dict) and list(turn) == ["from_var"]:
+                turns.append(History(str(turn["from_var"])))
+            else:
+                turns += read_stored_turn(turn)
     return turns
+
+
+def read_stored_turn(written: Any) -> list[Turn]:
+    """A turn in a suite's form, or in a provider's."""
+    return [_read_turn(turn) for turn in plain_turns(written)]
+
+
+def diff_text(messages: Sequence[dict[str, Any]]) -> str:
+    """The turns as text that reads well in a diff."""
+    items = (item for turn in messages for item in turn.items())
+    return "\n".join(f"{key}: {show(value)}" for key, value in items)

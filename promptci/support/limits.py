@@ -9,6 +9,10 @@ MAX_VALUES = 1_500_000
 """Keys and list items in one YAML file, or in one piece of JSON."""
 MAX_CELLS = 2_000_000
 """In one dataset."""
+MAX_WORKBOOK_ELEMENTS = 1_500_000
+"""XML elements in one Excel workbook. A cell takes two to four."""
+MAX_PYTHON_LIST_CHARACTERS = 500_000
+"""In a list such as `['a', 'b']`. Python's parser needs hundreds of bytes for each item."""
 MAX_ALIASED_CHARACTERS = 100_000_000
 """What the aliases (`*name`) in one YAML file expand to, in all."""
 MAX_RENDERED_CHARACTERS = 8_000_000

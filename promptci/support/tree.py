@@ -7,6 +7,8 @@ from typing import Protocol
 
 from promptci.support.problems import Invalid
 
+_FROM_WINDOWS = {"utf_16": "UTF-16", "cp1252": "Windows-1252"}
+
 
 class Tree(Protocol):
     """Paths are relative to the repo's root, with forward slashes."""
@@ -41,6 +43,19 @@ def beside(file: str, path: str) -> str:
 
 def read_text(tree: Tree, path: str) -> str:
     return decode_text(path, tree.read(path))
+
+
+def decode_as_saved(path: str, content: bytes) -> tuple[str, str]:
+    """The text of a file that Excel or Notepad may have saved, and the name of its encoding."""
+    try:
+        return decode_text(path, content), "UTF-8"
+    except Invalid:
+        from charset_normalizer import from_bytes
+
+        # Left to choose among all encodings, it takes short Western texts for Urdu or Chinese.
+        if (found := from_bytes(content, cp_isolation=list(_FROM_WINDOWS), threshold=1).best()) is None:
+            raise
+        return decode_text(path, found.output()), _FROM_WINDOWS[found.encoding]
 
 
 def decode_text(path: str, content: bytes) -> str:

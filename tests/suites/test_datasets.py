@@ -10,6 +10,10 @@ LINES = (
     '{"name": "a", "user_text": "Hi, {\\"n\\": 1}", "expected": "007"}\n'
     '{"name": "b", "user_text": "two\\nlines \\u00e9", "expected": 1.10}\n'
 )
+ARRAY = "[\n" + LINES.replace("}\n{", "},\n{") + "]\n"
+YAML = (
+    '- {name: a, user_text: \'Hi, {"n": 1}\', expected: 007}\n- {name: b, user_text: "two\\nlines é", expected: 1.10}\n'
+)
 
 
 @pytest.fixture
@@ -37,6 +41,15 @@ def dataset(author):
         ("rows.csv", "Support tickets, March;;\n" + SEMICOLONS),
         ("rows.csv", CLEAN.replace("expected\n", "expected,,\n").replace("007\n", "007,,\n")),
         ("rows.csv", "," + CLEAN.replace("\na,", "\n0,a,").replace("\nb,", "\n1,b,")),
+        ("rows.csv", CLEAN.replace('",', '"  ,')),
+        ("rows.csv", CLEAN.encode("cp1252")),
+        ("rows.txt", SEMICOLONS.replace(";", "\t").replace("\n", "\r\n").encode("utf-16")),
+        ("rows.json", ARRAY),
+        ("rows.json", LINES),
+        ("rows.json", f'{{"version": 1, "tags": ["x"], "examples": {ARRAY}}}'),
+        ("rows.jsonl", ARRAY),
+        ("rows.yaml", YAML),
+        ("rows.yml", "tests:\n" + YAML),
         ("rows.jsonl", LINES),
         ("rows.jsonl", "\ufeff\n" + LINES.replace("\n", " \r\n\r\n")),
     ],
@@ -55,17 +68,24 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(author, dataset, name, 
         ("rows.csv", 'name,user_text\na,"open\nb,x\n', ["rows.csv:2", "never closes"]),
         ("rows.csv", 'name,user_text\na,"Hi" she said\n', ["rows.csv:2", "double each quote"]),
         ("rows.csv", "user_text,User Text\na,b\n", ["two columns are named `user_text`"]),
-        ("rows.csv", "name,user_text\na,x\na,y\n", ["rows.csv:3", "two tests are named `a`"]),
+        ("rows.jsonl", '{"name": "a", "vars": {"user_text": "x"}}\n' * 2, ["rows.jsonl:2", "two tests are named `a`"]),
         ("rows.csv", "name,user_txt\na,x\nb,y\n", ["rows.csv:2", "`user_text` is not set", "`user_txt`?"]),
         ("rows.csv", "user_text,assert\nx,is_json\n", ["rename the column"]),
         ("rows.csv", "name,user_text\n", ["has no rows"]),
         ("rows.csv", "", ["is empty"]),
-        ("rows.csv", CLEAN.encode("cp1252"), ["not UTF-8 text (line 4)", "save it again"]),
-        ("rows.csv", CLEAN.encode("utf-16"), ["not UTF-8"]),
+        ("rows.csv", "user_text\n注文はどこですか\n".encode("shift_jis"), ["not UTF-8 text (line 2)", "save it again"]),
+        ("rows.csv", f"```csv\n{CLEAN}```\n", ["rows.csv:1", "Markdown fence"]),
+        ("rows.csv", "Here you are:\n```\nuser_text\nx\n```\n", ["rows.csv:2", "Markdown fence"]),
+        ("rows.json", f"```json\n{ARRAY}```\n", ["rows.json:1", "Markdown fence"]),
+        ("rows.json", '["a", "b"]', ["not a JSON object"]),
+        ("rows.json", '{"train": [{"user_text": "a"}], "test": [{}]}', ["both `train` and `test`"]),
+        ("rows.json", '{"about": "[{",\n"rows": [\n{"user_text": [{}]},\n{"other": 1}]}', ["rows.json:4", "not set"]),
+        ("rows.yaml", "- user_text: a\n- b\n", ["rows.yaml:2", "not a mapping"]),
+        ("rows.parquet", "PAR1", [".csv, ", ".xlsx"]),
         ("rows.csv", "user_text\nx\n".encode("utf-16-le"), ["UTF-16"]),
-        ("rows.xlsx", "PK", ["save it as CSV"]),
+        ("rows.xlsx", "PK", ["not an Excel workbook"]),
         ("rows.jsonl", '{"user_text": "a"}\n{"user_text": b}\n', ["rows.jsonl:2", "not valid JSON"]),
-        ("rows.jsonl", '[\n {"user_text": "a"}\n]\n', ["one whole object on each line"]),
+        ("rows.jsonl", '{\n "user_text": "a"\n}\n', ["one whole object on each line"]),
         ("rows.jsonl", '{"user_text": "a", "user_text": "b"}\n', ["appears twice"]),
         ("rows.jsonl", '{"user_text": "\\ud83d"}\n', ["surrogate"]),
     ],
@@ -127,3 +147,77 @@ def test_lists_and_globs_read_each_file_once(author, repo):
     assert author.prompts() == ["data/a.csv", "data/deep/b.csv"]
     author.write(tests_file=["data/*.csv", "data/*.tsv"])
     assert "no file matches `data/*.tsv`" in author.refusal()
+
+
+def test_an_encoding_other_than_utf_8_is_named(author, dataset):
+    dataset("user_text\n“£5”\n".encode("cp1252"))
+    assert author.run().record["notices"] == ["rows.csv is not UTF-8, and was read as Windows-1252."]
+    assert author.prompts() == ["“£5”"]
+
+
+def test_names_that_repeat_are_data(author, dataset):
+    dataset("name,user_text\nAda,x\nBo,y\nAda,z\n", prompt="{{ name }} {{ user_text }}")
+    assert author.prompts() == ["Ada x", "Ada z", "Bo y"]
+    assert [name.rsplit("_", 1)[0] for name in author.run().cases] == ["ada_x", "Bo", "ada_z"]
+
+
+def test_a_header_may_have_dots_and_punctuation(author, dataset):
+    content = "Export\ninputs.Q,inputs.user.city,Is it OK?\nhi,Oslo,yes\n"
+    dataset(content, prompt="{{ inputs.Q }} {{ inputs.user.city }} {{ inputs['q'] }} {{ is_it_ok }}")
+    assert author.prompts() == ["hi Oslo hi yes"]
+
+
+@pytest.mark.parametrize("cell", ['[""a b"", ""c\'s""]', '[\'a b\', ""c\'s""]', "['a b'\n 'c\\'s']"])
+def test_a_cell_that_holds_a_list_gives_its_items(author, dataset, cell):
+    prompt = "{% for x in items %}<{{ x }}>{% endfor %} {{ items | join('+') }} {{ items | length }} {{ items[1] }}"
+    dataset(f'items\n"{cell}"\n', prompt=prompt + " {{ items }}")
+    assert author.prompts() == ["<a b><c's> a b+c's 2 c's " + cell.replace('""', '"')]
+
+
+@pytest.mark.parametrize("prompt", ["{% for x in items %}{{ x }}{% endfor %}", "{{ items | map('upper') | join }}"])
+@pytest.mark.parametrize("cell", ["a; b", "[a b]"])
+def test_text_is_never_taken_letter_by_letter(author, dataset, prompt, cell):
+    dataset(f"name,items\nempty,\nbad,{cell}\n", prompt="-" + prompt)
+    assert "rows.csv:3:1: error: a template loops over or joins a value that is text" in author.refusal()
+
+
+@pytest.mark.parametrize(
+    ("cell", "status"),
+    [
+        ("Paris, France", "passed"),
+        ("Paris", "failed"),
+        ("note: Paris", "failed"),
+        ("contains: Paris", "passed"),
+        ("contains: paris", "failed"),
+        ("icontains:paris", "passed"),
+        ("not-icontains: PARIS", "failed"),
+        ("contains-any: Rome, France", "passed"),
+        ("contains-all: Rome, France", "failed"),
+        ('contains-all: ""s, F"", Par', "passed"),
+        ("starts-with: paris", "failed"),
+        ("regex: ^P.*e$", "passed"),
+        ("is-json", "failed"),
+        ("latency(60000)", "passed"),
+        ("equals: {{ user_text }}", "passed"),
+    ],
+)
+def test_an_expected_column_is_a_check_as_in_promptfoo(author, dataset, provider, cell, status):
+    provider.answer = lambda call: call.prompt
+    dataset(f'name,user_text,__expected1,__expected2\na,"Paris, France",,"{cell}"\n')
+    assert author.run().statuses == {"a": status}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "words"),
+    [
+        ("__expected", "fn: output.length > 1", "`javascript` check is not supported"),
+        ("__expected", "factuality: Paris", "`factuality` check is not supported"),
+        ("__expected", "latency", "no threshold"),
+        ("__prefix", "Be brief.", "`__prefix` is not supported"),
+    ],
+)
+def test_what_promptfoo_would_do_and_we_cannot_is_refused(author, dataset, column, cell, words):
+    dataset(f"user_text,{column}\nhi,{cell}\n")
+    report = author.refusal()
+    assert "rows.csv:2" in report
+    assert words in report

@@ -67,10 +67,10 @@ def test_each_test_decides_whether_a_hyphen_subtracts(author, repo):
 
 
 def test_a_missing_name_with_a_hyphen_is_named_whole(author):
-    author.write(prompt="{{ user-name | upper }}", tests=[{"vars": {"user_name": "ann"}}])
+    author.write(prompt="{{ user-name | upper }}", tests=[{"vars": {"user_nam": "ann"}}])
     report = author.refusal()
     assert "the variable `user-name` is not set" in report
-    assert "did you mean `user_name`?" in report
+    assert "did you mean `user_nam`?" in report
 
 
 def test_a_check_takes_a_variable_whole(author):

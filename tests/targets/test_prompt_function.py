@@ -50,6 +50,7 @@ def test_a_refactor_calls_nothing_even_with_a_cold_cache(shop, provider):
 )
 def test_messages_take_the_normal_path(shop, provider, returned):
     shop.write("src/shop/prompts.py", f"def build(): return {returned!r}")
+    shop.edit("evals/a.promptci.yaml", '"{{ 7 * 7 }}"', "a refund")
 
     assert (shop.run().code, [call.texts for call in provider.calls]) == (0, [["Be brief.", "30 days"]])
 

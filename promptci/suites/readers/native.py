@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.core.metrics import Limit, Scoring
 from promptci.core.request import Tool
 from promptci.suites.config import CONFIG_PATH
-from promptci.suites.datasets import Row, mentioned_variables, read_dataset
+from promptci.suites.datasets import Row, drop_repeated_names, mentioned_variables, read_dataset
 from promptci.suites.description import (
     Command,
     Description,
@@ -28,12 +29,15 @@ from promptci.suites.files import Files
 from promptci.suites.names import default_names
 from promptci.suites.origins import Key, Line, Origin
 from promptci.suites.problem_log import ProblemLog
+from promptci.suites.prompt_files import PromptFile, parse_prompt_file, system_text
 from promptci.suites.schema import SharedKeys, SuiteFile, TestEntry, ToolEntry
-from promptci.suites.turns import read_turns
+from promptci.suites.tool_files import tools_in
+from promptci.suites.turns import diff_text, read_turns
 from promptci.support.limits import MAX_CASES
 from promptci.support.problems import Invalid, UsageError
 from promptci.support.tree import Tree
 from promptci.support.values import explain, typed, under, validate
+from promptci.support.wrapped_schemas import unwrapped
 from promptci.support.yaml_reader import Document
 
 _ALWAYS_A_SUITE = (".promptci.yaml", ".promptci.yml")
@@ -60,7 +64,7 @@ def owns(tree: Tree, path: str) -> bool:
         content = tree.read(path)
     except Invalid:
         return False
-    # A suite saved as UTF-16 has to be found, so that it is refused and not silently skipped.
+    # A suite saved as UTF-16 has to be found too.
     content = b"\n" + content.translate(None, _NUL_AND_ORDER_MARKS).replace(b"\r", b"\n")
     return bool(_TESTS_KEY.search(content) and _TARGET_KEY.search(content))
 
@@ -70,6 +74,7 @@ def read(path: str, files: Files, log: ProblemLog) -> Description:
     suite = _validate(origin, log)
     settings = _settings(suite, origin, None, files, log)
     rows = deque(islice(_rows(suite, origin, settings, files, log), MAX_CASES + 1))
+    drop_repeated_names(rows)
     return Description(
         origin=origin,
         settings=settings,
@@ -78,6 +83,7 @@ def read(path: str, files: Files, log: ProblemLog) -> Description:
         checks=_items(suite.checks, origin, "assert"),
         tests=_tests(rows, settings.target, files, log),
         test_count=len(rows),
+        syntax=suite.template,
         scoring=Scoring(
             suite.gate or "cases",
             tuple(dict.fromkeys(suite.group_by or ())),
@@ -117,15 +123,16 @@ def _rows(suite: SuiteFile, origin: Key, settings: Settings, files: Files, log: 
         yield Row(written, origin.path, key=origin.under("tests", index))
     if not suite.tests_file:
         return
-    templates = [settings.system, settings.target.template if isinstance(settings.target, Prompt) else None]
-    wanted = mentioned_variables("\n".join([origin.document.text, *(each.value for each in templates if each)]))
+    prompt = getattr(settings.target, "template", None) or getattr(settings.target, "turns", None)
+    texts = [each.text or each.value for each in (settings.system, prompt) if each]
+    wanted = mentioned_variables("\n".join([origin.document.text, *texts]))
     seen = set()
     for index, pattern in enumerate(suite.tests_file):
         try:
             for path in files.matching(files.beside(pattern)):
                 if path not in seen:
                     seen.add(path)
-                    yield from read_dataset(path, files, wanted, log.notice)
+                    yield from read_dataset(path, files, wanted)
         except Invalid as fault:
             log.report(fault, origin.under("tests_file", index))
         except UsageError as error:
@@ -184,6 +191,7 @@ def _settings(
         try:
             if not given.isdisjoint(needs):
                 values[name] = read_setting(keys, origin, files)
+                values = _settings_in_file(keys, needs, origin, files) | values
         except Invalid as fault:
             log.report(fault, origin)
             values["incomplete"] = True
@@ -210,13 +218,18 @@ def _target(keys: SharedKeys, origin: Origin, files: Files) -> TargetKind:
     match key:
         case "messages":
             with under(key):
-                return Messages(Written(read_turns(value), origin.under(key), text="\n".join(_diff_lines(value))))
+                return Messages(Written(read_turns(value), origin.under(key), text=diff_text(value)))
         case "prompt_function":
             return PromptFunction(Written(value, origin.under(key)))
         case "command":
             return Command(tuple(value), None, origin)
+        case "prompt_file":
+            with under(key):
+                path, file = _prompt_file(keys, key, files)
+            written: Written[Any] = Written(file.body, origin.under(key), path, file.shown)
+            return Prompt(written) if isinstance(file.body, str) else Messages(written)
         case _:
-            return Prompt(_template(keys, key, origin, files))
+            return Prompt(Written(str(value), origin.under(key)))
 
 
 def _with_command_rules(
@@ -236,15 +249,27 @@ def _with_command_rules(
 
 
 def _system(keys: SharedKeys, origin: Origin, files: Files) -> Written[str]:
-    return _template(keys, _one_of(keys, "system", "system_file"), origin, files)
-
-
-def _template(keys: SharedKeys, key: str, origin: Origin, files: Files) -> Written[str]:
-    if not key.endswith("_file"):
-        return Written(str(getattr(keys, key)), origin.under(key))
+    if (key := _one_of(keys, "system", "system_file")) == "system":
+        return Written(str(keys.system), origin.under(key))
     with under(key):
-        file = files.beside(getattr(keys, key))
-        return Written(files.template(file), origin.under(key), file)
+        path, file = _prompt_file(keys, key, files)
+        return Written(system_text(file, path), origin.under(key), path, file.shown)
+
+
+def _prompt_file(keys: SharedKeys, key: str, files: Files) -> tuple[str, PromptFile]:
+    text = files.template(path := files.beside(getattr(keys, key)))
+    return path, PromptFile(text, text) if keys.raw else parse_prompt_file(path, text)
+
+
+def _settings_in_file(keys: SharedKeys, among: Sequence[str], origin: Origin, files: Files) -> dict[str, Any]:
+    """What a prompt file says of the request, if one of those keys names one."""
+    if (key := next((key for key in among if key.endswith("_file") and getattr(keys, key)), None)) is None:
+        return {}
+    path, file = _prompt_file(keys, key, files)
+    if file.not_taken:
+        files.notice(f"Only the suite can set {', '.join(f'`{name}`' for name in file.not_taken)}, not {path}.")
+    taken = {"temperature": file.temperature, "max_tokens": file.max_tokens}
+    return {name: Written(value, origin.under(key)) for name, value in taken.items() if value is not None}
 
 
 def _data(value: Any, origin: Origin, files: Files) -> Written[Any]:
@@ -258,9 +283,7 @@ def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool
     tools: dict[str, Tool] = {}
     with under("tools"):
         data = _data(keys.tools, origin.under("tools"), files)
-        if not isinstance(data.value, list):
-            raise Invalid("`tools` is not a list", "start each tool with `- name: ...`")
-        for index, item in enumerate(data.value):
+        for index, item in enumerate(tools_in(data.value)):
             with under(index):
                 entry = validate(ToolEntry, item)
                 if entry.name in tools:
@@ -272,6 +295,10 @@ def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool
 def _output_schema(keys: SharedKeys, origin: Origin, files: Files) -> Written[dict[str, Any]]:
     with under("output_schema"):
         schema = _data(keys.output_schema, origin.under("output_schema"), files)
+        schema = replace(schema, value=unwrapped(schema.value))
+        if isinstance(schema.value, dict) and schema.value.get("type") in ("json_object", "json_schema", "text"):
+            hint = "give the schema itself, or move this to `params: {response_format: ...}`"
+            raise Invalid("`output_schema` is a `response_format` with no schema in it", hint)
         if not isinstance(schema.value, dict) or schema.value.keys().isdisjoint(
             ("type", "anyOf", "$ref", "properties")
         ):
@@ -282,13 +309,6 @@ def _output_schema(keys: SharedKeys, origin: Origin, files: Files) -> Written[di
 def _models(keys: SharedKeys, origin: Origin, files: Files) -> Written[Sequence[str]]:
     key = _one_of(keys, "model", "models")
     return Written(keys.models or [] if keys.model is None else [keys.model], origin.under(key))
-
-
-def _diff_lines(messages: list[dict[str, Any]]) -> Iterator[str]:
-    """The turns as text that reads well in a diff."""
-    for turn in messages:
-        for key, value in turn.items():
-            yield f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
 _AS_WRITTEN = frozenset(("tool_choice", "max_tokens", "temperature", "params", "judge", "min_pass"))
