@@ -76,9 +76,7 @@ def text_bound(text: bytes) -> int:
     return max(len(text), len(unicodedata.normalize("NFKC", text.decode()).encode()))
 
 
-def generation_bound(
-    model: Model, body: Body, text_tokens: int, caps: tuple[str, ...], known: Fields
-) -> tuple[int, int]:
+def generation_bound(body: Body, text_tokens: int, caps: tuple[str, ...], known: Fields) -> tuple[int, int]:
     """The most input and output tokens for a body made of typed content blocks, as Anthropic's and OpenAI's are."""
     _refuse_unbounded(body, known)
     choices = _whole_number(body, "n", 1) * _whole_number(body, "best_of", 1)

@@ -59,9 +59,9 @@ class WireProtocol:
     def bound(self, model: Model, body: Body, text_tokens: int, known: Fields) -> tuple[int, int]:
         """The most input and output tokens that can be billed. Raises `Invalid` if there is no such limit.
 
-        `text_tokens` is the bound on the body as plain text, and `known` holds the fields of every protocol.
+        `text_tokens` is the bound on the body's text and images, and `known` holds the fields of every protocol.
         """
-        input_tokens, output_tokens = generation_bound(model, body, text_tokens, self.fields.caps, known)
+        input_tokens, output_tokens = generation_bound(body, text_tokens, self.fields.caps, known)
         return input_tokens, output_tokens + thinking_beyond_cap(model) * (body.get("n") or 1)
 
     def outgoing(self, request: Request) -> tuple[str, Body]:

@@ -134,7 +134,10 @@ def _content(message: Message) -> str | list[Body]:
     if not message.images and not message.tool_calls:
         return message.text
     images = [
-        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
+        {
+            "type": "document" if image.is_pdf else "image",
+            "source": {"type": "base64", "media_type": image.media_type, "data": image.base64},
+        }
         for image in message.images
     ]
     calls = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from promptci.core.request import Message, Model, Prompt
+from promptci.core.request import Image, Message, Model, Prompt
 from promptci.core.sample import Sample
 from promptci.providers.bounds import Body, Fields
 from promptci.providers.protocols.base import UnreadableReply, WireProtocol, text_in
@@ -105,13 +105,18 @@ def _items(message: Message) -> list[Body]:
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.text}]
     if message.images:
-        images = [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in message.images]
-        return [{"role": message.role, "content": [*images, *text_part("input_text", message)]}]
+        return [{"role": message.role, "content": [*map(_file, message.images), *text_part("input_text", message)]}]
     calls = [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
         for call in message.tool_calls
     ]
     return calls if calls and not message.text else [{"role": message.role, "content": message.text}, *calls]
+
+
+def _file(image: Image) -> Body:
+    if image.is_pdf:
+        return {"type": "input_file", "filename": "document.pdf", "file_data": data_url(image)}
+    return {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
 
 
 def _events(reply: Body) -> Iterator[Event]:
