@@ -1,13 +1,12 @@
 """Rate control for one model: how many calls at once, how fast, how often to try again and when to stop."""
 
 import asyncio
-import math
 import random
-import time
 from collections import Counter
 
+from promptci.calls.send_rate import SendRate
 from promptci.core.errors import Unanswered
-from promptci.providers.failures import LONGEST_WAIT, AttemptFailed
+from promptci.providers.failures import AttemptFailed
 
 HOSTED_CONCURRENCY = 200
 """Calls at once to a provider that takes a key."""
@@ -22,47 +21,9 @@ _BILLED_ATTEMPTS, _BILLED_ATTEMPTS_IF_FLAKY = 3, 8
 _TIMEOUTS = 2
 _FAILED_CALLS_IF_DOWN = 10
 """A server that fails this many calls in a row, retries and all, is down."""
+_LONGEST_REFUSED = 120.0
+"""Seconds. Providers' limits reset each minute, so a model that refuses every call for two will not recover soon."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0
-_HEADROOM = 1.5
-_SLOWEST_RATE, _FIRST_RATE, _FASTEST_RATE = 1.0, 10.0, 5000.0
-"""Attempts a second. The rate is unlimited until the server refuses, and again once it passes the fastest."""
-
-
-class SendRate:
-    """Spaces attempts out to 1.5 times the rate that the server accepts, and adjusts that every second.
-
-    The excess reveals when the server starts to accept more. It also means that refusals which have nothing
-    to do with the rate slow nothing down, as long as they are at most a third of all attempts.
-    """
-
-    def __init__(self, now: float) -> None:
-        self.rate = math.inf
-        self._next = self._second_began = now
-        self._sent = self._refused = 0
-
-    def refused(self) -> float:
-        """Count a refusal. Returns the shortest pause before the retry, which grows with this second's refusals."""
-        self._refused += 1
-        return min(self._refused * _FIRST_PAUSE / 10, _LONGEST_PAUSE / 2)
-
-    def take_turn(self, now: float) -> float:
-        """Count an attempt, and return the seconds that it has to wait."""
-        if now - self._second_began >= 1:
-            self._adjust()
-            self._second_began, self._sent, self._refused = now, 0, 0
-        self._sent += 1
-        # Timers fire late. Letting a turn lie slightly in the past stops that from lowering the rate.
-        turn = max(self._next, now - 0.05)
-        self._next = turn + 1 / self.rate
-        return turn - now
-
-    def _adjust(self) -> None:
-        accepted = max(self._sent - self._refused, 0)
-        factor = _HEADROOM * accepted / max(self._sent, 1) if self._refused else 2
-        if self.rate < _FASTEST_RATE:
-            self.rate = max(self.rate * max(factor, 0.5), _SLOWEST_RATE)
-        else:
-            self.rate = math.inf if factor >= 1 else max(_HEADROOM * accepted, _FIRST_RATE)
 
 
 class RateLimiter:
@@ -76,7 +37,9 @@ class RateLimiter:
         self._surplus = 0
         """Slots to remove as they come free, after the concurrency was lowered."""
         self._timeout = timeout
-        self._last_answer = time.monotonic()
+        self._patience = min(timeout, _LONGEST_REFUSED)
+        self._now = asyncio.get_running_loop().time
+        self._last_answer = self._now()
         self._rate = SendRate(self._last_answer)
         self._turn = asyncio.Lock()
         self._flaky = False
@@ -108,7 +71,7 @@ class RateLimiter:
             await self.pause(failures_alone * _FIRST_PAUSE / 2)
         async with self._turn:
             self.refuse_if_stopped()
-            if (seconds := self._rate.take_turn(time.monotonic())) > 0:
+            while seconds := self._rate.wait(self._now()):
                 await self.pause(seconds)
 
     async def pause(self, seconds: float) -> None:
@@ -116,7 +79,7 @@ class RateLimiter:
         self.refuse_if_stopped()
 
     def answered(self, latency: float, retried: bool) -> None:
-        self._last_answer = time.monotonic()
+        self._last_answer = self._now()
         self._given_up = 0
         self._flaky |= retried
         # Allow more calls at once while answers are quick. Slow answers mean that the server is queueing, so fewer.
@@ -130,12 +93,13 @@ class RateLimiter:
     def pause_after(self, failures: list[AttemptFailed], began: float) -> float | None:
         """The seconds until a call's next attempt, or None to give up. `began` is when it was first tried."""
         last = failures[-1]
-        shortest = self._rate.refused() if last.retry in ("rate_limit", "overload") else 0
+        refusals = self._rate.refused() if last.retry in ("rate_limit", "overload") else 0
+        shortest = min(refusals * _FIRST_PAUSE / 10, _LONGEST_PAUSE / 2)
         kinds = Counter(failure.retry for failure in failures)
+        if refusals and self._is_shut_for_good():
+            return None
         if last.retry == "rate_limit":
-            # Providers' limits reset each minute. So give up only after no call at all has got through for that long.
-            waited = time.monotonic() - max(began, self._last_answer)
-            enough = len(failures) >= _ATTEMPTS and waited > min(self._timeout, LONGEST_WAIT * 1.25)
+            enough = len(failures) >= _ATTEMPTS and self._now() - max(began, self._last_answer) > self._patience
         else:
             enough = (
                 last.retry is None
@@ -155,5 +119,9 @@ class RateLimiter:
         """Count a call that failed for good, and stop calling this model if its server seems to be down."""
         if problem.cause == "transient" and self._last_answer <= began:
             self._given_up += 1
-            if self._given_up >= _FAILED_CALLS_IF_DOWN:
+            if self._given_up >= _FAILED_CALLS_IF_DOWN or self._is_shut_for_good():
                 self.stop(problem)
+
+    def _is_shut_for_good(self) -> bool:
+        shut_at = self._rate.shut_at
+        return shut_at is not None and self._now() - max(shut_at, self._last_answer) > self._patience

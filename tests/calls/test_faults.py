@@ -8,7 +8,6 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from promptci.calls.rate_limiter import SendRate
 from promptci.core.request import Endpoint, Model
 from promptci.providers.failures import status_failure
 from promptci.providers.requests import make_request
@@ -273,29 +272,3 @@ def test_retry_after_in_each_form(headers, seconds):
     model = Model("m", "m", Endpoint(name="any", client="openai", api="chat"))
 
     assert status_failure(make_request(model, "chat", {"max_tokens": 1}), 429, "", headers).retry_after == seconds
-
-
-def simulate(accepts, seconds):
-    """Offer 1,000 attempts a second on a simulated clock. Returns (sent, accepted) in each second."""
-    rate, now, counts = SendRate(0), 0.0, [[0, 0] for _ in range(seconds)]
-    while (now := now + max(rate.take_turn(now), 0.001)) < seconds:
-        second = counts[int(now)]
-        second[0] += 1
-        if accepts(now, second[1]):
-            second[1] += 1
-        else:
-            rate.refused()
-    return counts
-
-
-def test_the_send_rate_settles_just_above_a_servers_limit_and_recovers_when_it_lifts():
-    counts = simulate(lambda now, accepted: accepted < 20 or now > 30, 40)
-
-    assert all(accepted == 20 and sent <= 35 for sent, accepted in counts[2:30])
-    assert counts[-1][1] > 900
-
-
-def test_refusals_that_do_not_depend_on_the_rate_do_not_slow_the_pace():
-    chance = random.Random(1)
-
-    assert min(sent for sent, _ in simulate(lambda *_: chance.random() > 0.3, 30)) > 800
