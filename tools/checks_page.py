@@ -17,6 +17,8 @@ TITLES = {
     "pattern": "Patterns",
     "json_shape": "JSON",
     "call": "The call",
+    "trace": "The trace",
+    "own_test": "Your own tests",
     "scorer": "Custom scorers",
     "overlap": "Overlap",
     "similar": "Meaning",

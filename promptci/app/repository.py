@@ -69,6 +69,7 @@ class Repo:
             endpoints=config.endpoints,
             require_pinned=self.options.require_pinned and tree is self.tree,
             program_slots=self.program_slots,
+            concurrency=self.options.concurrency,
             redactor=self.redactor,
             log=lambda text: print(for_log(text), file=sys.stderr),
         )

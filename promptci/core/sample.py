@@ -62,8 +62,8 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def unmetered(self) -> bool:
-        """A program that made no call through the gateway may still have paid for one."""
-        return self.exchanges == ()
+        """A program that made no call, and is not known to use the gateway, may still have paid for one."""
+        return self.exchanges == () and self.usage is None
 
 
 def total_usd(costs: Iterable[float | None]) -> float | None:

@@ -13,6 +13,7 @@ from promptci.core.case import Source
 from promptci.core.metrics import Scoring
 from promptci.core.request import Tool
 from promptci.suites.origins import Origin
+from promptci.targets.service import Http
 
 T = TypeVar("T", covariant=True)
 Syntax = Literal["jinja", "format"]
@@ -80,14 +81,36 @@ class PromptFunction(Struct, frozen=True):
     """`file.py:name`."""
 
 
-class Command(Struct, frozen=True):
-    arguments: tuple[str, ...]
-    watch: tuple[str, ...] | None
+class Program(Struct, frozen=True, kw_only=True):
+    """The user's own code, which chooses its own models."""
+
     origin: Origin
-    """Of the mapping that holds `command` and `watch`."""
+    """Of the mapping that holds its keys."""
+    watch: tuple[str, ...] | None = None
+    unmetered: bool = False
 
 
-TargetKind = Prompt | Messages | PromptFunction | Command
+class Command(Program, frozen=True):
+    arguments: tuple[str, ...]
+
+
+class Function(Program, frozen=True):
+    reference: str
+    """`file.py:name`."""
+
+
+class Service(Program, frozen=True):
+    arguments: tuple[str, ...]
+    http: Http
+
+
+class TestCommand(Program, frozen=True):
+    """It brings its own tests."""
+
+    arguments: tuple[str, ...]
+
+
+TargetKind = Prompt | Messages | PromptFunction | Program
 """What is under test. `Targets.prepare` has one branch for each."""
 
 

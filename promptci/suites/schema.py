@@ -1,14 +1,14 @@
 """The keys of promptci's own YAML suites. The docstrings are shown in editors."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, InstanceOf, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, PositiveInt, model_validator
 
 from promptci.core.metrics import Gate
 from promptci.suites.description import Syntax
 from promptci.suites.tool_files import plain_tool
 from promptci.suites.turns import Texts
-from promptci.support.values import JsonObject, Section, Strict, Text, typed
+from promptci.support.values import Json, JsonObject, Section, Strict, Text, typed
 
 
 class ToolEntry(Strict):
@@ -29,6 +29,32 @@ class ToolEntry(Strict):
         return plain_tool(written) if isinstance(written, dict) else written
 
 
+def _no_shell(written: Any) -> Any:
+    if isinstance(written, str):
+        raise ValueError("there is no shell, so write it as a list: `[python, app.py]`")
+    return written
+
+
+Arguments = Annotated[list[Text], BeforeValidator(_no_shell)]
+UrlPath = Annotated[Text, AfterValidator(lambda path: "/" + path.removeprefix("/"))]
+
+
+class ServiceEntry(Section):
+    command: Arguments
+    """What starts it. It must listen on the port in `PORT`, which `{port}` in an argument stands for too."""
+    path: UrlPath = "/"
+    """Where each case is sent, as a template."""
+    method: Annotated[Literal["POST", "GET", "PUT", "PATCH"], BeforeValidator(lambda name: str(name).upper())] = "POST"
+    body: Json = None
+    """JSON data or text, with templates in it. The default is the test's vars, as JSON."""
+    headers: dict[str, Text] | None = None
+    """Each value is a template."""
+    answer: Text | None = None
+    """A JSONPath to the answer in the reply, such as `$.reply`. The default is the whole reply."""
+    ready: UrlPath | None = None
+    """A path that answers `GET` with a success once it is ready. By default, it is ready when it listens."""
+
+
 class SharedKeys(Section):
     """What a suite sets for all its tests, and a test may override."""
 
@@ -42,10 +68,18 @@ class SharedKeys(Section):
     """A conversation, in place of `prompt`."""
     prompt_function: Text | None = None
     """`file.py:name`: a function that is given the vars and returns the prompt."""
-    command: list[Text] | None = None
+    command: Arguments | None = None
     """A program and its arguments. It is given the vars as JSON, and prints the answer."""
+    function: Text | None = None
+    """`file.py:name`: a Python function that is given the vars and returns the answer."""
+    service: ServiceEntry | None = None
+    """A web service, which is started for each side and sent the vars."""
+    test_command: Arguments | None = None
+    """Your own test runner, which writes a JUnit file to `{junit}`. Each of its tests is a case."""
     watch: Texts | None = None
-    """Globs for the files that can affect the `command`. The default is every file."""
+    """Globs for the files that can affect the program. The default is every file."""
+    unmetered: bool | None = None
+    """Accept that the program's model calls do not pass the gateway, and so are neither counted nor capped."""
     system: Text | None = None
     """The system prompt, as a template."""
     system_file: Text | None = None
@@ -84,13 +118,6 @@ class SharedKeys(Section):
     """Variables whose value is the text of a file."""
     checks: list[Any] | None = Field(None, alias="assert")
     """The checks. A suite's are added to every test."""
-
-    @field_validator("command", mode="before")
-    @classmethod
-    def _no_shell(cls, written: Any) -> Any:
-        if isinstance(written, str):
-            raise ValueError("there is no shell, so write it as a list: `command: [python, app.py]`")
-        return written
 
 
 class TestEntry(SharedKeys):

@@ -67,6 +67,7 @@ def _build(
     assertions = Assertions(
         templates, lambda subject: Setup(workspace, path, subject, resolver.model, overrides.update_snapshots)
     )
+    description = targets.programs.with_own_tests(description)
     cases = CaseBuilder(description, files, templates, resolver, assertions, log).build()
     if not log.count:  # A check that was refused may be the one that a limit names.
         for fault in check_scoring(description.scoring, cases):

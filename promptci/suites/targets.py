@@ -1,7 +1,7 @@
 """From each kind of target in a description to the targets of a test's cases."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, assert_never
 
 from msgspec import Struct
@@ -15,10 +15,11 @@ from promptci.suites import description
 from promptci.suites.conversation import Conversation, read_images
 from promptci.suites.files import Files
 from promptci.suites.origins import InvalidAt, Origin, blamed_on
+from promptci.suites.programs import Programs
 from promptci.suites.rendering import Render, Variables
 from promptci.suites.templates import Templates
 from promptci.support.problems import Invalid
-from promptci.targets.command import Program, find_program
+from promptci.targets.program import Program
 from promptci.targets.prompt import PromptTarget
 from promptci.targets.prompt_function import build_prompt
 from promptci.workspace.worker import Function
@@ -63,7 +64,7 @@ class Targets:
         self._files = files
         self._templates = templates
         self._notice = notice
-        self._find_program = cache(partial(find_program, workspace, files.suite))
+        self.programs = Programs(workspace, files.suite, templates)
         self.used_code = False
         """Whether any target so far depends on the user's code."""
 
@@ -87,10 +88,10 @@ class Targets:
                 with blamed_on(reference.origin):
                     function = self._workspace.function(self._files.suite, reference.value)
                 return partial(self._from_function, function), None
-            case description.Command(arguments, watch, origin):
+            case description.Program():
                 self.used_code = True
-                with blamed_on(origin):
-                    program = self._find_program(arguments, watch)
+                with blamed_on(kind.origin):
+                    program = self.programs.find(kind)
                 return partial(self._from_program, program), program.source
             case _:
                 assert_never(kind)

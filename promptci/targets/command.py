@@ -1,120 +1,59 @@
-"""The user's own program: vars in on standard input, the answer out on standard output."""
+"""A program that is run once for each sample: vars in on standard input, the answer out on standard output."""
 
+import asyncio
 import posixpath
-import re
-import shlex
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from msgspec import Struct
+import msgspec
 
-from promptci.core.case import Calls, Source
-from promptci.core.request import Request
+from promptci.core.case import Calls
+from promptci.core.errors import Unanswered
 from promptci.core.sample import Sample
-from promptci.core.trace import Trace
-from promptci.support.digest import canonical_json, digest
-from promptci.support.problems import Invalid
-from promptci.support.tree import Tree, beside
-from promptci.support.values import as_typed, under
-from promptci.workspace.watch import link_targets, watched_files
-from promptci.workspace.workspace import Workspace
+from promptci.targets.meter import Meter
+from promptci.targets.program import Home, Program, ProgramTarget, check_arguments
+from promptci.targets.running import GRACE_SECONDS, Process, launched
+from promptci.workspace.processes import MAX_OUTPUT_BYTES
 
-DEFAULT_OUTPUT_CAP = 4096
-
-_PYTHON = re.compile(r"python[\d.]*")
-_IGNORES_ENVIRONMENT = re.compile(r"-[a-bd-lnp-zA-VY-Z]*[IE][a-zA-Z]*")
+_WEB_CLIENTS = ("curl", "wget", "http", "https", "xh")
 
 
-class Program(Struct, frozen=True):
-    workspace: Workspace
-    folder: str
-    arguments: tuple[str, ...]
-    digest: str
-    source: Source
-    """The command line, for the prompt diff."""
-    has_watch: bool
+class Command(Program):
+    key = "command"
 
-    def target(self, variables: Mapping[str, Any], max_tokens: int | None = None) -> "CommandTarget":
-        """`max_tokens` caps the requests that set no cap of their own."""
-        cap = max_tokens or DEFAULT_OUTPUT_CAP
-        return CommandTarget(self, variables, cap, digest(self.digest, variables, cap))
+    def __init__(self, home: Home, arguments: Sequence[str]) -> None:
+        check_arguments(arguments, self.key)
+        super().__init__(home, arguments)
 
+    async def run(self, target: ProgramTarget, calls: Calls, index: int) -> Sample:
+        workspace = self.workspace
+        if workspace.tree.commit and not self.home.first_samples and self._is_web_client():
+            raise Unanswered("rejected", "both sides would meet the same server; use `service` to start one for each")
+        meter = self.meter(calls, index, target.output_cap)
+        async with (
+            workspace.program_slots,
+            launched(workspace, self.folder, self.arguments, lambda _: meter) as process,
+        ):
+            process.input.write(msgspec.json.encode(target.variables, enc_hook=str) + b"\n")
+            process.input.write_eof()
+            await meter.wait_for(process.exited, process.flooded, meter.faulted)
+            if meter.fault:  # Let it clean up after the error that it was just given.
+                await asyncio.wait([process.exited], timeout=GRACE_SECONDS)
+            fault = await self._fault(process, meter)
+            await meter.settled()
 
-def find_program(workspace: Workspace, suite: str, arguments: Sequence[str], watch: Sequence[str] | None) -> Program:
-    """Raises `Invalid`, placed at `command` or `watch`."""
-    _check_arguments(arguments)
-    tree = workspace.tree
-    with under("watch"):
-        files = watched_files(tree, suite, watch)
-    if watch is not None:
-        files |= _named_files(tree, suite, arguments)
-        files |= link_targets(tree, files)
-    contents = sorted((path, workspace.content_ids[path]) for path in files)
-    folder = posixpath.dirname(suite)
-    source = Source("command", suite, 1, shlex.join(arguments))
-    return Program(workspace, folder, tuple(arguments), digest(folder, arguments, contents), source, watch is not None)
+        if fault := meter.fault or fault:
+            raise fault
+        return meter.sample(process.output.decode("utf-8-sig", "replace").rstrip("\r\n"))
 
+    async def _fault(self, process: Process, meter: Meter) -> Unanswered | None:
+        if not (process.code == 0 or process.flooded.done() or meter.fault):
+            return await process.last_words(meter)
+        await process.stop()
+        if process.flooded.done():
+            return process.failure(f"printed too much (the limit for an answer is {MAX_OUTPUT_BYTES >> 20} MiB)")
+        return None
 
-def _named_files(tree: Tree, suite: str, arguments: Sequence[str]) -> set[str]:
-    return {path for argument in arguments if (path := beside(suite, argument)) in tree.paths}
-
-
-def _check_arguments(arguments: Sequence[str]) -> None:
-    if not arguments or not arguments[0] or any("\0" in argument for argument in arguments):
-        raise Invalid("`command` names no program", "write `command: [python, app.py]`", ("command",))
-    for index, argument in enumerate(arguments):
-        if "{{" in argument and "}}" in argument and len(argument.split()) <= 3:
-            hint = "the program gets the test's vars as JSON on standard input"
-            raise Invalid("`command` is not a template", hint, ("command", index))
-    if _PYTHON.fullmatch(posixpath.basename(arguments[0])):
-        for index, option in enumerate(arguments[1:], 1):
-            if not option.startswith("-") or option in ("-c", "-m"):
-                break
-            if _IGNORES_ENVIRONMENT.fullmatch(option):
-                message = f"with `{option}`, Python cannot be kept from importing the working tree on the base side"
-                raise Invalid(message, "remove the option", ("command", index))
-
-
-class CommandTarget(Struct, frozen=True):
-    program: Program
-    variables: Mapping[str, Any]
-    output_cap: int
-    digest: str
-
-    @property
-    def lasting_digest(self) -> str:
-        """With no `watch`, every commit changes `digest`, and a drift baseline would never be compared with."""
-        program, workspace = self.program, self.program.workspace
-        if program.has_watch:
-            return self.digest
-        named = _named_files(workspace.tree, program.source.path, program.arguments)
-        code = sorted(map(workspace.imports.digest, named))
-        return digest(program.folder, program.arguments, code, self.variables, self.output_cap)
-
-    @property
-    def requests(self) -> tuple[Request, ...]:
-        return ()
-
-    @property
-    def open_ended(self) -> bool:
-        return True
-
-    def trace(self, sample: Sample) -> Trace:
-        return Trace(sample.exchanges or ())
-
-    @property
-    def question(self) -> str:
-        values = ((name, as_typed(value)) for name, value in self.variables.items())
-        return "\n".join(
-            f"{name}: {value if isinstance(value, str) else canonical_json(value).decode()}" for name, value in values
-        )
-
-    async def answer(self, calls: Calls, index: int) -> Sample:
-        # Imported here because it brings in the HTTP server.
-        from promptci.targets.meter import Meter
-        from promptci.targets.running import run_program
-
-        program, workspace = self.program, self.program.workspace
-        meter = Meter(calls, index, self.output_cap, workspace)
-        async with workspace.program_slots:
-            return await run_program(workspace, program.folder, program.arguments, self.variables, meter)
+    def _is_web_client(self) -> bool:
+        words = " ".join(self.arguments).split()
+        names_a_server = any(word.strip("'\"").startswith(("http://", "https://")) for word in words)
+        return any(posixpath.basename(word) in _WEB_CLIENTS for word in words) or (names_a_server and not self._named)

@@ -1,8 +1,9 @@
-"""A loopback server that stands in for the providers during one run of a program."""
+"""A loopback server that stands in for the providers while a program runs."""
 
-import secrets
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 
 import msgspec
 from aiohttp import web
@@ -10,41 +11,46 @@ from aiohttp import web
 from promptci.core.errors import Unanswered
 from promptci.providers.bounds import Body
 from promptci.providers.protocols import PROTOCOLS
-from promptci.targets.meter import Meter
+from promptci.support.collector import collector_paused
+from promptci.targets.address import ACCESSES, BACKLOG, Address
+from promptci.targets.meter import MeterFor
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
-_HOST = "127.0.0.1"
-_ACCESSES = tuple(dict.fromkeys(protocol.access for protocol in PROTOCOLS.values()))
+_TICKET = re.compile(r"\bpromptci=(\w+)")
+_IMPORTING = {f"/importing/{each.sdk.module}": each.sdk.module for each in PROTOCOLS.values()}
 _decode = msgspec.json.Decoder(Body).decode
 
 
 @asynccontextmanager
-async def gateway(meter: Meter) -> AsyncIterator[dict[str, str]]:
-    """Yields the environment variables that point a program's SDKs here. Each run has its own port and key."""
-    key = f"sk-promptci-{secrets.token_hex(16)}"
-    server = web.Server(lambda request: _serve(request, meter, key), access_log=None)
+async def gateway(address: Address, meter_for: MeterFor) -> AsyncIterator[None]:
+    server = web.Server(lambda request: _serve(request, meter_for, address.key), access_log=None)
     runner = web.ServerRunner(server, shutdown_timeout=0.01)
     await runner.setup()
     try:
-        await web.TCPSite(runner, _HOST, 0).start()
-        url = f"http://{_HOST}:{runner.addresses[0][1]}"
-        keys = {access.key_variable: key for access in _ACCESSES}
-        yield keys | {name: url + access.url_suffix for access in _ACCESSES for name in access.url_variables}
+        await web.SockSite(runner, address.listener, backlog=BACKLOG).start()
+        yield
     finally:
         await runner.cleanup()
 
 
-async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Response:
+async def _serve(request: web.BaseRequest, meter_for: MeterFor, key: str) -> web.Response:
     protocol = next((each for each in PROTOCOLS.values() if each.serves(request.path)), None)
-    if protocol is None or request.method != "POST":
-        *titles, last = (each.title for each in PROTOCOLS.values())
-        served = f"it serves {', '.join(titles)} and {last}"
-        fault = Unanswered("rejected", f"the gateway has no `{request.method} {request.path[:200]}`; {served}")
-        # Only a POST fails the run: a program can often do without a look-up, such as the list of models.
-        return _error(404, meter.refuse(fault) if request.method == "POST" else fault)
-    if key not in (request.headers.get(each.key_header, "").removeprefix(each.key_prefix) for each in _ACCESSES):
-        variables = " or ".join(each.key_variable for each in _ACCESSES)
+    if sdk := _IMPORTING.get(request.path):  # So that we import ours while the program imports its own.
+        with collector_paused():
+            import_module(sdk)
+        return web.Response(status=204)
+    if request.method != "POST":  # This does not fail the run: a program can often do without a look-up.
+        return _error(404, _no_route(request))
+    ticket = _TICKET.search(",".join(request.headers.getall("baggage", ())))
+    try:
+        meter = meter_for(ticket[1] if ticket else None)
+    except Unanswered as fault:
+        return _error(400, fault)
+    if protocol is None:
+        return _error(404, meter.refuse(_no_route(request)))
+    if key not in (request.headers.get(each.key_header, "").removeprefix(each.key_prefix) for each in ACCESSES):
+        variables = " or ".join(each.key_variable for each in ACCESSES)
         message = f"the program sent a key of its own; have it read {variables}"
         return _error(401, meter.refuse(Unanswered("rejected", message)))
     try:
@@ -70,6 +76,12 @@ async def _serve(request: web.BaseRequest, meter: Meter, key: str) -> web.Respon
             message = f"the provider's reply is malformed, so it cannot be streamed ({type(error).__name__}: {error})"
             return _error(400, meter.refuse(Unanswered("transient", message)))
     return web.Response(body=msgspec.json.encode(reply), content_type="application/json")
+
+
+def _no_route(request: web.BaseRequest) -> Unanswered:
+    *titles, last = (each.title for each in PROTOCOLS.values())
+    served = f"it serves {', '.join(titles)} and {last}"
+    return Unanswered("rejected", f"the gateway has no `{request.method} {request.path[:200]}`; {served}")
 
 
 def _error(status: int, fault: Unanswered) -> web.Response:

@@ -3,48 +3,69 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 
 from promptci.core.case import REPEAT, Calls
 from promptci.core.errors import Unanswered
 from promptci.core.request import Model, Request
-from promptci.core.sample import Sample, Usage, total_usd
-from promptci.core.trace import ModelCall
+from promptci.core.sample import Sample
 from promptci.providers.bounds import Body
 from promptci.providers.lifecycle import listed
-from promptci.providers.protocols import PROTOCOLS
 from promptci.providers.protocols.base import WireProtocol
 from promptci.providers.requests import make_request
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid
-from promptci.targets.transcript import transcript
+from promptci.targets.exchanges import added_up
 from promptci.workspace.workspace import Workspace
 
 Headers = tuple[tuple[str, str], ...]
 
-_LONGEST_TEXT = 50_000
+MeterFor = Callable[[str | None], "Meter"]
+"""The meter for a call with this ticket, or with none. Raises `Unanswered`."""
+
+_LEAST_START_SECONDS = 30
 _STREAM_FIELDS = ("stream", "stream_options")
 
 
 class Meter:
-    def __init__(self, calls: Calls, index: int, output_cap: int, workspace: Workspace) -> None:
+    def __init__(
+        self,
+        calls: Calls,
+        index: int,
+        output_cap: int,
+        workspace: Workspace,
+        on_call: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._on_call = on_call
         self._calls = calls
         self._index = index
         self._output_cap = output_cap
         self._workspace = workspace
         self._repeats: Counter[str] = Counter()
         self._answered: dict[int, tuple[Request, Sample]] = {}
-        self._asked = self._waiting = 0
+        self.asked = self._waiting = 0
         self._idle = asyncio.Event()
         self._idle.set()
         self._own_time, self._idle_since = 0.0, time.monotonic()
+        self.time_limit = workspace.timeout
         self.fault: Unanswered | None = None
         """The first call that failed. The run then has no answer, even if the program catches the error."""
         self.faulted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    def start_clock(self) -> None:
-        self._idle_since = time.monotonic()
+    async def wait_for(self, *ends: asyncio.Future[Any], starting: bool = False) -> None:
+        """Starts the clock, and waits for the first of `ends` or until the program is out of time."""
+        self.time_limit = max(self._workspace.timeout, _LEAST_START_SECONDS if starting else 0)
+        self._own_time, self._idle_since = 0.0, time.monotonic()
+        while not any(end.done() for end in ends) and not self.out_of_time:
+            left = max(self.time_limit - self.own_time, 0.05)
+            await asyncio.wait(ends, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.own_time >= self.time_limit
 
     @property
     def own_time(self) -> float:
@@ -56,6 +77,7 @@ class Meter:
         return bool(self._answered)
 
     def refuse(self, fault: Unanswered) -> Unanswered:
+        self._on_call()
         if self.fault is None:
             self.fault = fault
             self.faulted.set_result(None)
@@ -63,14 +85,15 @@ class Meter:
 
     async def call(self, protocol: WireProtocol, body: Body, headers: Headers) -> Body:
         """The provider's whole reply. Raises `Unanswered`."""
+        self._on_call()
         if self.fault:  # This run can no longer give an answer, so more calls would waste money.
             raise Unanswered(self.fault.cause, self.fault.message)
         try:
             request = self._request(protocol, body, headers)
         except Invalid as fault:
             raise self.refuse(Unanswered("rejected", f"the program's request was refused: {fault}")) from None
-        position, repeat = self._asked, self._repeats[request.digest]
-        self._asked += 1
+        position, repeat = self.asked, self._repeats[request.digest]
+        self.asked += 1
         self._repeats[request.digest] += 1
         self._own_time = self.own_time
         self._waiting += 1
@@ -120,34 +143,4 @@ class Meter:
         calls = [self._answered[position] for position in sorted(self._answered)]
         if not calls:
             return Sample(text=text, latency=round(self.own_time, 4), exchanges=())
-        samples = [sample for _, sample in calls]
-        usages = [sample.usage for sample in samples if sample.usage]
-        endings = [sample.finish for request, sample in calls if PROTOCOLS[request.api].generates]
-        return Sample(
-            text=text,
-            finish=endings[-1] if endings and endings[-1] in ("length", "refusal") else "stop",
-            tool_calls=tuple(call for sample in samples for call in sample.tool_calls),
-            usage=sum(usages, Usage()) if len(usages) == len(samples) else None,
-            usd=total_usd(sample.usd for sample in samples),
-            latency=round(sum(sample.latency for sample in samples), 4),
-            cached=all(sample.cached for sample in samples),
-            exchanges=tuple(self._traced(request, sample) for request, sample in calls),
-        )
-
-    def _traced(self, request: Request, sample: Sample) -> ModelCall:
-        turns = PROTOCOLS[request.api].new_turns(request.body)
-        return ModelCall(
-            model=request.model.id,
-            request=self._shown(transcript(request)),
-            answer=sample.text,
-            served_model=sample.served_model,
-            tool_calls=sample.tool_calls,
-            turns=tuple(replace(turn, text=self._shown(turn.text)) for turn in turns),
-        )
-
-    def _shown(self, text: str) -> str:
-        text = self._workspace.redactor.text(text)
-        if len(text) <= _LONGEST_TEXT:
-            return text
-        start, cut, end = text[: _LONGEST_TEXT // 2], text[_LONGEST_TEXT // 2 :], text[-_LONGEST_TEXT // 2 :]
-        return f"{start}\n[{len(text) - _LONGEST_TEXT:,} characters left out, digest {digest(cut)[:8]}]\n{end}"
+        return added_up(text, calls, self._workspace.redactor)

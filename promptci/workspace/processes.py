@@ -2,7 +2,9 @@
 
 import os
 import signal
-from contextlib import suppress
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _ERROR_TAIL_BYTES = 16_384
@@ -28,6 +30,17 @@ def kill_tree(leader: int) -> None:
         family += [child.pid for child in psutil.Process(leader).children(recursive=True)]
     for process in family:
         kill_group(process)
+
+
+@contextmanager
+def killed_with_us(leader: int) -> Iterator[None]:
+    """If promptci is killed inside this block, the group is too: a shell waits for our end of its pipe to close."""
+    watcher = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{leader}"]
+    with subprocess.Popen(watcher, stdin=subprocess.PIPE, env={}, start_new_session=True) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def how_it_ended(code: int) -> str:

@@ -4,7 +4,8 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from promptci.support.digest import digest_bytes
@@ -14,18 +15,39 @@ from promptci.support.tree import Tree, beside
 
 # promptci's own output: writing it must not count as a change to the program.
 _OUR_FILES = re.compile(r"(^|/)(promptci-results|\.promptci)/|(promptci-|\.)baseline\.json$|\.ratings\.jsonl$")
+_SNAPSHOTS = re.compile(r"(.*/)?snapshots/[^/.]+(?=[/.])")
 _PATHS_PER_GIT_CALL = 500
 
 
-def watched_files(tree: Tree, suite: str, globs: Sequence[str] | None) -> set[str]:
+class EveryFile:
+    """What a suite with no `watch` depends on. The files are gone through once, however many suites ask."""
+
+    def __init__(self, ids: Mapping[str, str]) -> None:
+        self.ids = {path: name for path, name in ids.items() if not _OUR_FILES.search(path)}
+        # Hashes are added up, so that those of one suite's snapshots can be taken out again.
+        self._sums: Counter[str] = Counter()
+        for path, name in self.ids.items():
+            self._sums[_snapshots_in(path)] += int(digest_bytes(os.fsencode(f"{name} {path}")), 16)
+        self._total = self._sums.total()
+
+    def digest(self, suite: str) -> str:
+        return hex(self._total - self._sums[_snapshots_of(suite)])
+
+
+def _snapshots_of(suite: str) -> str:
+    return beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}")
+
+
+def _snapshots_in(path: str) -> str:
+    return found[0] if "snapshots/" in path and (found := _SNAPSHOTS.match(path)) else ""
+
+
+def watched_files(tree: Tree, suite: str, globs: Sequence[str]) -> set[str]:
     """Globs are relative to the suite, and a folder stands for all that is in it. Raises `Invalid`."""
-    snapshots = beside(suite, f"snapshots/{posixpath.basename(suite).partition('.')[0]}")
-    own_snapshots = (f"{snapshots}/", f"{snapshots}.")
-    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or path.startswith(own_snapshots))]
-    if globs is None:
-        return set(paths)
     from pathspec import GitIgnoreSpec
 
+    snapshots = _snapshots_of(suite)
+    paths = [path for path in tree.paths if not (_OUR_FILES.search(path) or _snapshots_in(path) == snapshots)]
     chosen: set[str] = set()
     for index, glob in enumerate(globs):
         pattern = beside(suite, glob.removeprefix("!"))
@@ -61,7 +83,7 @@ def content_ids(tree: Tree) -> dict[str, str]:
     for start in range(0, len(files), _PATHS_PER_GIT_CALL):
         batch = files[start : start + _PATHS_PER_GIT_CALL]
         ids |= zip(batch, git(tree.root, "hash-object", "--", *batch).split(), strict=True)
-    return ids
+    return {path: ids[path] for path in tree.paths}
 
 
 def link_targets(tree: Tree, paths: set[str]) -> set[str]:

@@ -37,6 +37,14 @@ class CodeRaised(Unanswered):
         super().__init__("rejected", "; ".join(filter(None, (self.summary, self.hint))))
 
 
+def split_reference(reference: str) -> tuple[str, str]:
+    """The two parts of `file.py:name`. Raises `Invalid`."""
+    file, _, name = reference.strip().rpartition(":")
+    if not file.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
+        raise Invalid(f"`{reference}` does not name a function or class in a file", "write `file.py:name`")
+    return file, name
+
+
 class _Worker:
     def __init__(self, checkout: Checkout, file: str, folder: str, environ: dict[str, str]) -> None:
         self.process = subprocess.Popen(
@@ -169,9 +177,9 @@ class Function:
     async def call(self, *arguments: Any) -> Any:
         return await self._in_thread("call", *arguments)
 
-    async def score(self, *arguments: Any) -> Any:
+    async def score(self, answer: str, variables: Any, trace: Any) -> Any:
         """Like `call`, but a failed `assert` is the function's way to give a reason, so its text is returned."""
-        return await self._in_thread("score", *arguments)
+        return await self._in_thread("score", answer, variables, trace)
 
     async def validate(self, text: str) -> list[str]:
         """What pydantic finds wrong with JSON text as an instance of this class, each as `field: fault`."""

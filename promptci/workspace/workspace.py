@@ -18,8 +18,8 @@ from promptci.workspace.checkout import Checkout, check_out
 from promptci.workspace.crashes import Crashes
 from promptci.workspace.environment import without_our_keys, without_secrets
 from promptci.workspace.imports import Imports
-from promptci.workspace.watch import content_ids
-from promptci.workspace.worker import CodeRaised, Function, Workers
+from promptci.workspace.watch import EveryFile, content_ids
+from promptci.workspace.worker import CodeRaised, Function, Workers, split_reference
 
 
 def slots_for_programs(concurrency: int | None) -> asyncio.Semaphore:
@@ -39,6 +39,7 @@ class Workspace:
         program_slots: asyncio.Semaphore | None = None,
         redactor: Redactor | None = None,
         log: Callable[[str], None] = lambda text: None,
+        concurrency: int | None = None,
     ) -> None:
         self.tree = tree
         self.environ = environ
@@ -47,6 +48,7 @@ class Workspace:
         self.require_pinned = require_pinned
         """Whether this side's programs must name a pinned model version, and not an alias that can move."""
         self.program_slots = program_slots or slots_for_programs(None)
+        self.concurrency = concurrency
         self.redactor = redactor or Redactor(environ)
         self.crashes = Crashes(tree, self.redactor, log)
         self._started = ExitStack()
@@ -60,6 +62,10 @@ class Workspace:
     @cached_property
     def content_ids(self) -> dict[str, str]:
         return content_ids(self.tree)
+
+    @cached_property
+    def every_file(self) -> EveryFile:
+        return EveryFile(self.content_ids)
 
     @cached_property
     def program_environment(self) -> dict[str, str]:
@@ -83,9 +89,7 @@ class Workspace:
         return self._functions[key]
 
     def _find(self, suite: str, reference: str) -> Function:
-        file, _, name = reference.strip().rpartition(":")
-        if not file.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
-            raise Invalid(f"`{reference}` does not name a function or class in a file", "write `file.py:name`")
+        file, name = split_reference(reference)
         path, folder = beside(suite, file), posixpath.dirname(suite)
         self.tree.read(path)
         if (path, folder) not in self._workers:

@@ -148,7 +148,10 @@ def test_a_look_up_takes_no_secret_header_to_where_it_is_redirected(repo):
 def test_a_key_that_a_program_reads_from_its_own_env_file_is_written_nowhere(repo, provider, file):
     repo.write(file, f"OPENAI_API_KEY={KEY}")
     command = ["cat", str(repo.root / file)]
-    repo.write("app/s.promptci.yaml", {"command": command, "tests": [{"name": "a", "assert": [{"equals": "no"}]}]})
+    repo.write(
+        "app/s.promptci.yaml",
+        {"command": command, "unmetered": True, "tests": [{"name": "a", "assert": [{"equals": "no"}]}]},
+    )
 
     written = everything_written(repo)
 

@@ -134,7 +134,7 @@ def test_limits_and_tools_cover_all_of_a_programs_calls_and_never_pass_unmetered
     checks += [{"tool_called": "get_order"}, {"not_tool_called": "get_order"}, {"max_latency": 100}]
     tests = [{"name": "three", "vars": {"calls": 3}}, {"name": "none", "vars": {"calls": 0}}]
     repo.write("app.py", PROGRAM)
-    repo.write(SUITE, {"command": [sys.executable, "app.py"], "assert": checks, "tests": tests})
+    repo.write(SUITE, {"command": [sys.executable, "app.py"], "unmetered": True, "assert": checks, "tests": tests})
 
     cold, warm = repo.run(), repo.run()
 

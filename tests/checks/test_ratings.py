@@ -132,7 +132,12 @@ def test_a_program_s_answers_can_be_rated(repo):
     repo.write("app.py", "print('a poem')")
     repo.write(
         "poem.promptci.yaml",
-        {"command": [sys.executable, "app.py"], "watch": "app.py", "tests": [{"assert": [{"min_rating": 4}]}]},
+        {
+            "command": [sys.executable, "app.py"],
+            "watch": "app.py",
+            "unmetered": True,
+            "tests": [{"assert": [{"min_rating": 4}]}],
+        },
     )
 
     assert "│ a poem" in review(repo, "5", "-n", 1).stdout

@@ -34,7 +34,7 @@ def test_a_small_local_judge_gives_verdicts_and_reasons_that_can_be_read(repo, l
     ]
     judge = os.environ.get("PROMPTCI_TEST_JUDGE", "ollama/smollm2:360m")
     repo.write("answers.py", PROGRAM)
-    repo.write(SUITE, {"command": [sys.executable, "answers.py"], "judge": judge, "tests": tests})
+    repo.write(SUITE, {"command": [sys.executable, "answers.py"], "unmetered": True, "judge": judge, "tests": tests})
 
     result = repo.run("--concurrency", 1)
 

@@ -1,7 +1,10 @@
 """Small applications for the tests. All but one use no SDK, so that they start quickly."""
 
+import asyncio
 import sys
 import textwrap
+
+import psutil
 
 CLIENT = """
 import json, os, socket, sys
@@ -44,6 +47,56 @@ def program(source):
 def write_suite(repo, *checks, command=(sys.executable, "app.py"), path="app.promptci.yaml", **settings):
     test = {"name": "refund", "vars": {"ticket": "refund"}, "assert": list(checks) or [{"contains": "30 days"}]}
     repo.write(path, {"command": list(map(str, command)), "tests": [test]} | settings)
+
+
+RESIDENT_CLIENT = """
+import json, os, sys, time, urllib.request
+
+
+def ask(text):
+    body = {"model": "claude-haiku-5-5", "max_tokens": 50, "messages": [{"role": "user", "content": text}]}
+    with urllib.request.urlopen(urllib.request.Request(URL, json.dumps(body).encode(), HEADERS)) as reply:
+        return json.load(reply)["content"][0]["text"]
+
+URL, HEADERS = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+"""
+
+
+def resident(source):
+    """For a program that stays running. It reads its address and key once, as it is imported."""
+    return RESIDENT_CLIENT + textwrap.dedent(source)
+
+
+def tickets(count):
+    return [{"name": f"t{n}", "vars": {"ticket": f"<{n}>"}, "assert": [{"contains": f"<{n}>"}]} for n in range(count)]
+
+
+def calls_of(result, side="head"):
+    """What the model answered to each case's calls."""
+    samples = {name: case[side]["answers"][0]["sample"] for name, case in result.cases.items()}
+    return {name: [call["answer"] for call in sample["exchanges"]] for name, sample in samples.items()}
+
+
+def meeting(provider, count, word="!"):
+    """The model answers calls with that word only once so many are waiting, which proves that they run together."""
+    waiting, full = [], asyncio.Event()
+
+    async def answer(call):
+        if word in call.prompt:
+            waiting.append(call)
+            if len(waiting) >= count:
+                full.set()
+            await asyncio.wait_for(full.wait(), 20)
+        return call.prompt
+
+    provider.answer = answer
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE  # A container may never collect the dead.
+    except psutil.NoSuchProcess:
+        return False
 
 
 def write_app(repo, source, *checks, **settings):

@@ -29,7 +29,7 @@ def shop(repo):
     repo.write("src/shop/__init__.py", "")
     repo.write("src/shop/policy.py", "TEXT = '30 days'")
     repo.write("app.py", "from shop.policy import TEXT\nimport library\nprint(TEXT)")
-    write_suite(repo, {"min_length": 1}, command=[".venv/bin/python", "app.py"])
+    write_suite(repo, {"min_length": 1}, unmetered=True, command=[".venv/bin/python", "app.py"])
     repo.commit()
     repo.write("src/shop/policy.py", "TEXT = 'a while'")
     venv.create(repo.root / ".venv", symlinks=True)
@@ -85,7 +85,7 @@ def test_the_base_shares_dependencies_but_not_workspace_packages_or_build_output
     repo.write(".gitignore", "node_modules\ndist\n")
     repo.write("packages/policy/text", "old ")
     script = f"cat node_modules/sdk/name node_modules/@shop/policy/text {repo.root}/packages/policy/text dist/built; :"
-    write_suite(repo, {"min_length": 1}, command=["sh", "-c", script])
+    write_suite(repo, {"min_length": 1}, unmetered=True, command=["sh", "-c", script])
     repo.commit()
     repo.write("packages/policy/text", "new ")
     repo.write("dist/built", "built")
@@ -105,7 +105,7 @@ def test_the_base_has_its_own_commit_of_a_submodule(repo, tmp_path):
     library.write("text", "old")
     library.commit()
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "library")
-    write_suite(repo, {"min_length": 1}, command=["cat", "library/text"])
+    write_suite(repo, {"min_length": 1}, unmetered=True, command=["cat", "library/text"])
     repo.commit()
     repo.write("library/text", "new")
 

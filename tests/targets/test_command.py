@@ -102,7 +102,7 @@ def test_a_missing_key_is_named(chain):
 
 @pytest.mark.parametrize("threads", [1, 8])
 def test_an_endless_loop_that_hides_its_errors_stops_within_the_budget(repo, provider, threads, monkeypatch):
-    monkeypatch.setattr("promptci.targets.running._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("promptci.targets.command.GRACE_SECONDS", 0.2)
     source = f"""
         import threading, time
         def loop():
@@ -159,7 +159,11 @@ def test_a_call_that_the_program_does_not_wait_for_still_counts(repo, provider, 
 
 
 def test_the_program_gets_its_own_secrets_but_not_ours(repo, provider, tmp_path):
-    write_app(repo, f"json.dump(dict(os.environ), open({str(tmp_path / 'seen')!r}, 'w')); print(os.environ['DB_KEY'])")
+    write_app(
+        repo,
+        f"json.dump(dict(os.environ), open({str(tmp_path / 'seen')!r}, 'w')); print(os.environ['DB_KEY'])",
+        unmetered=True,
+    )
     token, own = "a-github-token-0123456789", "a-database-key-0123456789"
     environ = {"GITHUB_TOKEN": token, "INPUT_GITHUB-TOKEN": token, "DB_KEY": own}
 
@@ -175,6 +179,7 @@ def test_vars_reach_the_program_as_typed_and_it_runs_in_the_suites_folder(repo):
         "evals/app.promptci.yaml",
         """
         command: [sh, -c, 'cat here.txt -; printf "%s\\n" "$0"', "$HOME *"]
+        unmetered: true
         tests:
           - {name: refund, vars: {a: 007, b: no, c: 3, d: [é]}, assert: [{min_length: 1}]}
         """,
@@ -187,10 +192,10 @@ def test_vars_reach_the_program_as_typed_and_it_runs_in_the_suites_folder(repo):
 
 
 def test_a_program_that_makes_no_call_is_unmetered_and_not_free(repo, tmp_path):
-    write_app(repo, "print('30 days')")
+    write_app(repo, "print('30 days')", unmetered=True)
 
     result = repo.run("--markdown", tmp_path / "comment.md")
-    write_suite(repo, {"max_cost": 1})
+    write_suite(repo, {"max_cost": 1}, unmetered=True)
 
     assert (result.code, sample(result).get("usd"), sample(result)["exchanges"]) == (0, None, [])
     assert "unmetered" in (tmp_path / "comment.md").read_text().lower()
@@ -239,7 +244,7 @@ def test_an_alias_is_refused_only_when_pinning_is_required(repo, provider):
     ],
 )
 def test_watch_says_which_changes_run_the_program(repo, watch, edited, runs):
-    write_suite(repo, command=["sh", "app.sh"], path="evals/app.promptci.yaml", **({"watch": watch} if watch else {}))
+    write_suite(repo, command=["sh", "app.sh"], path="evals/app.promptci.yaml", watch=watch, unmetered=True)
     for path in ("README.md", "src/deep/a.txt", "src/b.txt", "evals/app.sh", "linked.txt"):
         repo.write(path, "echo 30 days")
     (repo.root / "src/link").symlink_to("../linked.txt")

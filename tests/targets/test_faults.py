@@ -1,22 +1,11 @@
-import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.fakes.provider import http_error
-from tests.targets.apps import write_app
+from tests.targets.apps import is_running, write_app
 from tests.waiting import wait_until
-
-
-def is_running(pid):
-    try:
-        os.kill(int(pid), 0)
-        # A container may have no process that collects the dead.
-        return sys.platform != "linux" or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except (ProcessLookupError, FileNotFoundError):
-        return False
 
 
 @pytest.mark.parametrize(

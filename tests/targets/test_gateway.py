@@ -18,6 +18,7 @@ from promptci.app.run import Run
 from promptci.core.request import Model
 from promptci.providers.endpoints import built_in_endpoints
 from promptci.providers.requests import make_request
+from promptci.targets.address import Address
 from promptci.targets.gateway import gateway
 from promptci.targets.meter import Meter
 from promptci.targets.transcript import transcript
@@ -40,8 +41,9 @@ def through_gateway(repo, provider):
         ):
             async with Run(opened, empty_plan(opened, opened.config)).caller as caller:
                 meter = Meter(caller, 0, 777, workspace)
+                env = (address := Address()).environ
                 async with (
-                    gateway(meter) as env,
+                    gateway(address, lambda _: meter),
                     anthropic.AsyncAnthropic(api_key=env["ANTHROPIC_API_KEY"], base_url=env["ANTHROPIC_BASE_URL"]) as a,
                     openai.AsyncOpenAI(api_key=env["OPENAI_API_KEY"], base_url=env["OPENAI_BASE_URL"]) as o,
                 ):

@@ -1,6 +1,5 @@
 """How the call went. These read what was stored with the answer, so a cached answer gets the same result."""
 
-import difflib
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
@@ -11,21 +10,15 @@ from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.json.values import same_json
 from promptci.checks.options import Count, Phrase
 from promptci.checks.refusals import OPENING_CHARACTERS, find_refusal
+from promptci.checks.tool_use import known_tools, require_known_tools, require_metered
 from promptci.core.errors import Unanswered
 from promptci.core.request import ToolCall
 from promptci.core.sample import Sample
 from promptci.support.problems import Invalid
 from promptci.support.strings import counted
 from promptci.support.values import as_typed
-from promptci.targets.prompt import PromptTarget
 
 Limit = Annotated[NonNegativeFloat, BeforeValidator(as_typed)]
-
-
-def _require_metered(sample: Sample) -> None:
-    if sample.unmetered:
-        message = "the program made no call through the gateway, so its calls are unknown"
-        raise Unanswered("rejected", f"{message}; let it take its base URL from the environment")
 
 
 class ToolCalled(Rule):
@@ -56,17 +49,13 @@ class ToolCalled(Rule):
         return f"call {quoted(self.value) if self.value else 'a tool'}{arguments}"
 
     def prepare(self, setup: Setup) -> Grader:
-        target = setup.subject.target
-        tools = [tool.name for tool in target.prompt.tools] if isinstance(target, PromptTarget) else []
-        # Catch typos: a negated check on a misspelt name would always pass.
-        if self.value and self.value not in tools and (near := difflib.get_close_matches(self.value, tools, 1, 0.8)):
-            raise Invalid(f"no tool is named `{self.value}`", f"did you mean `{near[0]}`?")
-        if self.value is None and self.own_name in tools:
+        require_known_tools(setup, [self.value] if self.value else [])
+        if self.value is None and self.own_name in known_tools(setup):
             raise Invalid("`name` names the check, not the tool", f"write `tool_called: {self.own_name}`", ("name",))
         return super().prepare(setup)
 
     def apply(self, sample: Sample) -> Finding:
-        _require_metered(sample)
+        require_metered(sample)
         named = [call for call in sample.tool_calls if self.value in (None, call.name)]
         matching = [call for call in named if self._has_arguments(call)]
         shown = [f"{call.name}({call.arguments})" for call in matching or named or sample.tool_calls]
@@ -155,7 +144,7 @@ class MaxCost(Rule):
         return f"cost at most {_dollars(self.value)}"
 
     def apply(self, sample: Sample) -> Finding:
-        _require_metered(sample)
+        require_metered(sample)
         if sample.usage is None:
             raise Unanswered("rejected", "the cost is unknown, because the server reported no usage")
         if sample.usd is None:
@@ -186,7 +175,7 @@ class MaxLatency(Rule):
         return f"take at most {self.value:g} s"
 
     def apply(self, sample: Sample) -> Finding:
-        _require_metered(sample)
+        require_metered(sample)
         return Finding(sample.latency <= self.value, f"it took {sample.latency:g} s")
 
 
@@ -208,5 +197,5 @@ class MaxCalls(Rule):
         return f"make at most {counted(self.value, 'model call')}"
 
     def apply(self, sample: Sample) -> Finding:
-        _require_metered(sample)
+        require_metered(sample)
         return Finding(sample.call_count <= self.value, f"it made {sample.call_count:,}")

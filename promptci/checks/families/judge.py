@@ -22,6 +22,7 @@ from promptci.checks.excerpts import quoted
 from promptci.checks.judging.prompt import FRAME_TOKENS, SYSTEM, Brief, first_try, second_try
 from promptci.checks.judging.reply import Ruling, read_ruling
 from promptci.checks.options import Phrase
+from promptci.checks.tool_use import require_metered
 from promptci.core.case import REPEAT, Attempt, Scale, SideCall
 from promptci.core.errors import Unanswered
 from promptci.core.request import Message, Model, Prompt, Request
@@ -60,6 +61,8 @@ class LlmJudge(Check):
       name: tone
       scale: [1, 5]
       threshold: 3
+    - llm_judge: Every claim is backed by the retrieved passages.
+      trace: true
     ```
     """
 
@@ -73,6 +76,8 @@ class LlmJudge(Check):
     """A good answer, for the judge to compare with."""
     counterexample: Phrase | None = None
     """An answer that does not meet the rubric. If the judge passes that three times in a row, the case is an error."""
+    trace: bool | None = None
+    """Show the judge all that the model was told and did, such as retrieved passages."""
     scale: Annotated[Scale, BeforeValidator(_two_ends)] | None = None
     """Ask for a score from the first number to the second. With only a `threshold`, it is from 0 to 1."""
     threshold: float | None = None
@@ -138,7 +143,8 @@ class LlmJudge(Check):
         return True
 
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
-        brief = Brief(self.value, attempt.case.target.question, answer, self.reference)
+        trace = attempt.trace.text() if self._needs_trace(attempt) else None
+        brief = Brief(self.value, attempt.case.target.question, answer, self.reference, trace)
         scale, cap = self._asked_scale, self.max_tokens
         # Chat Completions usually means a small local model, which gives no reason unless it is shown examples.
         messages = first_try(brief, scale, judge.endpoint.api == "chat")
@@ -153,6 +159,11 @@ class LlmJudge(Check):
             elif not reply.cached:  # After a cached unclear reply, ask anew, or every rerun would fail too.
                 break
         raise Unanswered("transient", f"the judge {judge.id} was asked twice and gave no clear verdict: {_why(reply)}")
+
+    def _needs_trace(self, attempt: Attempt) -> bool:
+        if self.trace:
+            require_metered(attempt.sample)
+        return bool(self.trace)
 
     def _request(self, judge: Model, messages: tuple[Message, ...], cap: int) -> Request:
         # Behind another endpoint, a model's name does not tell whether it would refuse a temperature.

@@ -6,9 +6,11 @@ from typing import Any
 
 from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import as_json, quoted
+from promptci.checks.json.reading import NotJson, read_json
 from promptci.checks.options import Phrase
 from promptci.core.case import Attempt, Scale
 from promptci.core.errors import Unanswered
+from promptci.core.trace import Trace
 from promptci.support.strings import encodable, shorten
 from promptci.support.tree import beside
 
@@ -33,6 +35,9 @@ class Python(Check):
     | anything else, `None` and `""` included | is an error, as is any other exception |
 
     Its [metric](datasets.md) is named after the function, and a named score's like `quality.fluency`.
+
+    A parameter named `trace` gets a dict of three lists: `tool_calls` (`name`, `arguments`, `result`), `turns`
+    (`role`, `text`) and the model's `calls` (`model`, `request`, `answer`).
 
     Each side runs its own commit's code, in a worker process with the run's `--timeout` and no key or token in its
     environment. The cases count as changed after an edit to the file, a repo module that it imports, a test's vars,
@@ -85,7 +90,7 @@ class Python(Check):
         setup.depends_on += [workspace.imports.digest(path) for path in named if path in workspace.tree.paths]
 
         async def grade(attempt: Attempt) -> Finding:
-            return self._finding(await scorer.score(attempt.sample.text, attempt.case.vars))
+            return self._finding(await scorer.score(attempt.sample.text, attempt.case.vars, _as_data(attempt.trace)))
 
         return grade
 
@@ -126,6 +131,21 @@ class Python(Check):
     def _unreadable(self, returned: Any, hint: str) -> Unanswered:
         shown = "None" if returned is None else quoted(as_json(returned))
         return Unanswered("rejected", f"`{self.value}` returned {shown}; {hint}")
+
+
+def _as_data(trace: Trace) -> dict[str, Any]:
+    def parsed(arguments: str) -> Any:
+        try:
+            return read_json(arguments)
+        except NotJson:
+            return arguments
+
+    uses = [{"name": call.name, "arguments": parsed(call.arguments), "result": got} for call, got in trace.tool_uses]
+    return {
+        "tool_calls": uses,
+        "turns": [{"role": turn.role, "text": turn.text} for turn in trace.turns],
+        "calls": [{"model": call.model, "request": call.request, "answer": call.answer} for call in trace.calls],
+    }
 
 
 def _parts(returned: Any) -> tuple[Any, Any, Any]:

@@ -17,12 +17,16 @@ from promptci.suites.datasets import Row, drop_repeated_names, mentioned_variabl
 from promptci.suites.description import (
     Command,
     Description,
+    Function,
     Messages,
+    Program,
     Prompt,
     PromptFunction,
+    Service,
     Settings,
     TargetKind,
     Test,
+    TestCommand,
     Written,
 )
 from promptci.suites.files import Files
@@ -39,12 +43,16 @@ from promptci.support.tree import Tree
 from promptci.support.values import explain, typed, under, validate
 from promptci.support.wrapped_schemas import unwrapped
 from promptci.support.yaml_reader import Document
+from promptci.targets.service import Http
 
 _ALWAYS_A_SUITE = (".promptci.yaml", ".promptci.yml")
-_TARGET_KEYS = ("prompt", "prompt_file", "messages", "prompt_function", "command")
+_PLAIN_SIGNS = ("prompt", "prompt_file", "messages", "prompt_function", "command")
+_TARGET_KEYS = (*_PLAIN_SIGNS, "function", "service", "test_command")
 # Suites are found by pattern, so that one that does not parse is still found, and other YAML is never parsed.
-_TARGET_KEY = re.compile(rf"\n[\"']?({'|'.join(_TARGET_KEYS)})[\"']?[ \t]*:".encode())
-_TESTS_KEY = re.compile(rb"\n[\"']?tests(_file)?[\"']?[ \t]*:")
+_TARGET_KEY = re.compile(rf"\n[\"']?({'|'.join(_PLAIN_SIGNS)})[\"']?[ \t]*:".encode())
+# Other tools' files have these keys too, so their values must fit as well.
+_PROGRAM_KEY = re.compile(rb"\n(function:.*\.py:|service:(.*\n+[ \t#])*?.*\bcommand:|test_command:[\s\S]*?\{junit\})")
+_TESTS_KEY = re.compile(rb"\n[\"']?test(s|s_file|_command)[\"']?[ \t]*:")
 _NUL_AND_ORDER_MARKS = b"\0\xef\xbb\xbf\xff\xfe"
 
 _NOT_SETTINGS = frozenset(("name", "description", "known_failure", "critical", "vars", "var_files", "checks"))
@@ -52,6 +60,7 @@ _DECIDED_BY_A_PROGRAM = (
     *("system", "system_file", "images", "tools", "tool_choice", "output_schema"),
     *("models", "temperature", "params"),
 )
+_PROGRAM_KEYS = {Command: "command", Function: "function", Service: "service", TestCommand: "test_command"}
 _MEANS_NO = frozenset(("", "false", "no", "n", "off", "0", "none", "null", "n/a", "-"))
 
 
@@ -66,7 +75,7 @@ def owns(tree: Tree, path: str) -> bool:
         return False
     # A suite saved as UTF-16 has to be found too.
     content = b"\n" + content.translate(None, _NUL_AND_ORDER_MARKS).replace(b"\r", b"\n")
-    return bool(_TESTS_KEY.search(content) and _TARGET_KEY.search(content))
+    return bool(_TESTS_KEY.search(content) and (_TARGET_KEY.search(content) or _PROGRAM_KEY.search(content)))
 
 
 def read(path: str, files: Files, log: ProblemLog) -> Description:
@@ -197,7 +206,7 @@ def _settings(
             values["incomplete"] = True
     try:
         if values.get("target") or given.isdisjoint(_TARGET_KEYS):
-            values["target"] = _with_command_rules(keys, origin, values.get("target"), inherited)
+            values["target"] = _with_program_rules(keys, origin, values.get("target"), inherited)
     except Invalid as fault:
         log.report(fault, origin)
         values |= {"target": None, "incomplete": True}
@@ -222,7 +231,16 @@ def _target(keys: SharedKeys, origin: Origin, files: Files) -> TargetKind:
         case "prompt_function":
             return PromptFunction(Written(value, origin.under(key)))
         case "command":
-            return Command(tuple(value), None, origin)
+            return Command(tuple(value), origin=origin)
+        case "function":
+            return Function(value, origin=origin)
+        case "service":
+            http = {name: item for name, item in vars(value).items() if name != "command" and item is not None}
+            return Service(tuple(value.command), Http(**http), origin=origin)
+        case "test_command":
+            if not isinstance(keys, SuiteFile) or keys.tests or keys.tests_file:
+                raise Invalid("`test_command` brings its own tests", "give it a suite with no `tests`", (key,))
+            return TestCommand(tuple(value), origin=origin)
         case "prompt_file":
             with under(key):
                 path, file = _prompt_file(keys, key, files)
@@ -232,20 +250,23 @@ def _target(keys: SharedKeys, origin: Origin, files: Files) -> TargetKind:
             return Prompt(Written(str(value), origin.under(key)))
 
 
-def _with_command_rules(
+def _with_program_rules(
     keys: SharedKeys, origin: Origin, own: TargetKind | None, inherited: TargetKind | None
 ) -> TargetKind | None:
-    """A test may set `command` or `watch` and inherit the other. Keys that a program would ignore are refused."""
-    command = own or inherited
-    if not isinstance(command, Command):
-        if keys.watch is not None:
-            raise Invalid("`watch` is set, and there is no `command`", "remove it", ("watch",))
+    """A test may set the program, `watch` or `unmetered`, and inherit the rest. Keys with no effect are refused."""
+    program = own or inherited
+    given: dict[str, Any] = {"watch": None if keys.watch is None else tuple(keys.watch), "unmetered": keys.unmetered}
+    given = {key: value for key, value in given.items() if value is not None}
+    if not isinstance(program, Program):
+        if key := next(iter(given), None):
+            raise Invalid(f"`{key}` is set, and there is no `command`, `function` or `service`", "remove it", (key,))
         return own
     if key := next((key for key in _DECIDED_BY_A_PROGRAM if getattr(keys, key) is not None), None):
-        raise Invalid(f"`{key}` has no effect on a `command`", "remove it: the program decides that", (key,))
-    if keys.watch is not None:
-        return Command(command.arguments, tuple(keys.watch), origin)
-    return Command(command.arguments, inherited.watch, origin) if own and isinstance(inherited, Command) else own
+        message = f"`{key}` has no effect on a `{_PROGRAM_KEYS[type(program)]}`"
+        raise Invalid(message, "remove it: the program decides that", (key,))
+    if isinstance(inherited, Program) and (own or given):
+        given = {"watch": inherited.watch, "unmetered": inherited.unmetered} | given
+    return replace(program, origin=origin, **given) if given else own
 
 
 def _system(keys: SharedKeys, origin: Origin, files: Files) -> Written[str]:

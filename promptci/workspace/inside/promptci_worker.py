@@ -9,10 +9,10 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 
 @functools.cache
@@ -37,7 +37,7 @@ def _module() -> ModuleType:
     return module
 
 
-def _find(name: str) -> Any:
+def find(name: str) -> Any:
     return functools.reduce(getattr, name.split("."), _module())
 
 
@@ -45,7 +45,7 @@ def _names(name: str) -> list[str] | None:
     """None if the file defines `name` as something callable. Otherwise the names that it does define, for a hint."""
     module = _module()
     try:
-        if callable(_find(name)):
+        if callable(find(name)):
             return None
     except AttributeError:
         pass
@@ -53,8 +53,12 @@ def _names(name: str) -> list[str] | None:
 
 
 @functools.cache
-def _most_arguments(name: str) -> int | None:
-    kinds = [parameter.kind for parameter in inspect.signature(_find(name)).parameters.values()]
+def _parameters(name: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(find(name)).parameters
+
+
+def _most_arguments(name: str, but: Container[str]) -> int | None:
+    kinds = [parameter.kind for parameter in _parameters(name).values() if parameter.name not in but]
     if inspect.Parameter.VAR_POSITIONAL in kinds:
         return None
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
@@ -67,24 +71,24 @@ def _runner() -> Any:
     return asyncio.Runner()
 
 
-def _call(name: str, *arguments: Any) -> Any:
-    result = _find(name)(*arguments[: _most_arguments(name)])
+def _call(name: str, *arguments: Any, **named: Any) -> Any:
+    result = find(name)(*arguments[: _most_arguments(name, but=named)], **named)
     return _runner().run(result) if inspect.iscoroutine(result) else result
 
 
-def _score(name: str, *arguments: Any) -> Any:
+def _score(name: str, answer: str, variables: Any, trace: Any) -> Any:
     try:
-        return _call(name, *arguments)
+        return _call(name, answer, variables, **({"trace": trace} if "trace" in _parameters(name) else {}))
     except AssertionError as error:
-        failure = _failure(error)
-        return failure["text"] or f"AssertionError (at `{failure['place']}`)"
+        raised = failure(error)
+        return raised["text"] or f"AssertionError (at `{raised['place']}`)"
 
 
 @functools.cache
 def _adapter(name: str) -> Any:
     import pydantic
 
-    return pydantic.TypeAdapter(_find(name))
+    return pydantic.TypeAdapter(find(name))
 
 
 def _validate(name: str, text: str) -> list[str]:
@@ -98,12 +102,12 @@ def _validate(name: str, text: str) -> list[str]:
 
 
 def _schema(name: str) -> Any:
-    if inspect.isroutine(_find(name)):
+    if inspect.isroutine(find(name)):
         raise TypeError(f"`{name}` is a function, not a class")
     return _adapter(name).json_schema()
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     if hasattr(value, "model_dump"):
@@ -113,10 +117,14 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"it returned a {type(value).__name__}, which is not JSON data")
 
 
-def _failure(error: BaseException) -> dict[str, Any]:
+def failure(error: BaseException) -> dict[str, Any]:
     side = sys.argv[1] + os.sep
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(side)]
-    frames = [frame for frame in frames if "site-packages" not in frame.filename and frame.filename != __file__]
+    frames = [
+        frame
+        for frame in frames
+        if "site-packages" not in frame.filename and os.path.dirname(frame.filename) != os.path.dirname(__file__)
+    ]
     text = str(error).replace(side, "")
     if isinstance(error, SyntaxError) and (error.filename or "").startswith(side):
         frames.append(traceback.FrameSummary(str(error.filename), error.lineno, ""))
@@ -136,17 +144,22 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def main() -> None:
-    questions, answers = open(os.dup(0), "rb"), open(os.dup(1), "w")  # noqa: SIM115
-    # The user's code must not read our requests or print into our replies: its stdin is empty, its stdout is stderr.
+def private_pipes() -> tuple[BinaryIO, TextIO]:
+    """The user's code must not read our requests or print into our replies: its stdin is empty, its stdout stderr."""
+    questions, answers = open(os.dup(0), "rb"), open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    return questions, answers
+
+
+def main() -> None:
+    questions, answers = private_pipes()
     for line in questions:
         action, *arguments = json.loads(line)
         try:
-            answer = json.dumps({"value": _ACTIONS[action](*arguments)}, default=_plain)
+            answer = json.dumps({"value": _ACTIONS[action](*arguments)}, default=plain)
         except BaseException as error:
-            answer = json.dumps({"raised": _failure(error)})
+            answer = json.dumps({"raised": failure(error)})
         print(answer, file=answers, flush=True)
 
 

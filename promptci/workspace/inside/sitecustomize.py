@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SITE_FOLDERS = ("site-packages", "dist-packages")
+_OUR_MODULES = ("promptci_pytest", "promptci_tickets", "promptci_worker")
 
 
 def _under(path: str, folder: str) -> bool:
@@ -53,6 +54,8 @@ class OwnSideFinder:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         if path and all(map(self._is_library, path)):
             return None
+        if name in _OUR_MODULES:
+            return PathFinder.find_spec(name, [os.path.dirname(__file__)])
         others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is None:
@@ -122,6 +125,8 @@ def _install() -> None:
     if any(_under(entry, side) and "__editable__" in entry for entry in sys.path):
         sys.path += sources  # In strict mode, setuptools links the modules into a build folder, which the base lacks.
     sys.meta_path.insert(0, finder)
+    if os.environ.get("PROMPTCI_TICKETS"):
+        __import__("promptci_tickets").install()
     if hidden := PathFinder.find_spec("sitecustomize"):  # The user's own sitecustomize, which this file shadows.
         from importlib.util import module_from_spec
 
