@@ -1,6 +1,6 @@
 """A model server that is too quick to be the limit. It answers Chat Completions, Responses, Messages and embeddings.
 
-Under /slow a reply takes 500 ms, under /long it has 2,000 words, and under /code it is a function.
+Under /slow a reply takes 500 ms and under /brisk 200 ms. Under /long it has 2,000 words, and under /code it is code.
 `GET /count` gives the calls since the last one.
 """
 
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from urllib.request import ProxyHandler, build_opener
 
 ANSWER = "Yes. Thanks for writing about order 1234. You can return it within 30 days."
-SLOW_SECONDS = 0.5
+DELAYS = {"slow": 0.5, "brisk": 0.2}
 
 
 def _bodies(text: str) -> dict[str, dict]:
@@ -71,8 +71,8 @@ class Connection(asyncio.Protocol):
             return
         Connection.calls += 1
         reply = REPLIES["judge" if judging else path[1] if path[1] in TEXTS else "", path[-1]]
-        if "slow" in path:
-            asyncio.get_running_loop().call_later(SLOW_SECONDS, self.transport.write, reply)
+        if path[1] in DELAYS:
+            asyncio.get_running_loop().call_later(DELAYS[path[1]], self.transport.write, reply)
         else:
             self.transport.write(reply)
 

@@ -20,7 +20,7 @@ def race(work: Workload, tools: list[str], url: str, scratch: Path) -> dict[str,
         for path in (folder, home):
             path.mkdir(parents=True)
         if command := TOOLS[name](work, folder):
-            entries[name] = (command, folder, mock_environ(f"{url}/slow" if work.slow else url, home) | QUIET)
+            entries[name] = (command, folder, mock_environ(f"{url}/{work.pace}" if work.pace else url, home) | QUIET)
     # An untimed round fills the cache where it is to be warm, and lets a tool set up its home.
     if work.warm or work.cases == 1:
         for entry in entries.values():
@@ -33,7 +33,7 @@ def race(work: Workload, tools: list[str], url: str, scratch: Path) -> dict[str,
             mock.calls_since_last(url)
             costs[name].append(measure(command, folder, environ))
             calls = mock.calls_since_last(url)
-            assert calls == (0 if work.warm else work.cases), f"{name} made {calls} calls"
+            assert calls == work.calls, f"{name} made {calls} calls"
     return {name: middle(runs) for name, runs in costs.items()}
 
 
@@ -50,7 +50,7 @@ def main() -> None:
                 costs = race(WORKLOADS[letter], tools, url, Path(scratch))
             ours = costs["promptci"]
             cells = [
-                f"{costs[name]}: **{costs[name].seconds / ours.seconds:.2f}×**" if name in costs else "no cache"
+                f"{costs[name]}: **{costs[name].seconds / ours.seconds:.2f}×**" if name in costs else ""
                 for name in tools[1:]
             ]
             print(f"| {' | '.join([f'{letter}: {WORKLOADS[letter].title}', str(ours), *cells])} |", flush=True)
