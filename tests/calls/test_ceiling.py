@@ -146,7 +146,7 @@ def test_openrouters_refusal_of_one_prompt_stops_no_other(repo, provider, status
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_proxy_that_adds_a_prompt_of_its_own(repo, provider, seed):
-    """Its first replies may be refusals, and the first prompt so long that its bound hides what was added."""
+    """Its first replies may be refusals, or so short that the unused cap hides what was added."""
     chance = random.Random(seed)
     added, refusals, budget = chance.choice([900, 5000]), chance.choice([0, 3]), chance.randrange(60_000, 120_000)
     texts = ["word " * (4000 if seed % 3 else 1), *(f"case {n}" for n in range(200))]
@@ -165,6 +165,18 @@ def test_a_proxy_that_adds_a_prompt_of_its_own(repo, provider, seed):
     result = repo.run("--budget-tokens", budget)
 
     assert (result.code, 0 < provider.billed_tokens == spent(result) <= budget) == (3, True)
+
+
+def test_what_a_proxy_adds_is_allowed_for_though_the_first_prompts_bound_hid_it(repo, provider):
+    texts = ["word " * 300, *(f"case {n}" for n in range(200))]
+    tests = [{"name": f"c{n}", "vars": {"text": text}, "assert": [{"contains": "ok"}]} for n, text in enumerate(texts)]
+    repo.write("s.promptci.yaml", {"model": GPT, "max_tokens": 40, "prompt": "{{ text }}", "tests": tests})
+    provider.answer = lambda call: Reply("ok", input_tokens=len(call.text) // 4 + 1000, delay=0.05)
+
+    repo.run("--budget-tokens", 30_000)
+
+    assert "word" in provider.calls[0].prompt
+    assert 10_000 < provider.billed_tokens <= 30_000
 
 
 def test_the_setting_that_the_error_shows_covers_what_a_proxy_adds(repo, provider):
