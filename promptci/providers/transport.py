@@ -54,6 +54,7 @@ class Transport:
         self._has_fixed_key = endpoint.client in ("anthropic", "openai") and bool(self._client.api_key)
         self._last_built: dict[str, UrlAndHeaders] = {}
         self._reusable: set[str] = set()
+        self._http_client.event_hooks["request"].append(self._note_repeat)
         self._loop = asyncio.get_running_loop()
         self._timers: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
         self._last_answer = (math.inf, 0.0)
@@ -123,11 +124,14 @@ class Transport:
         # `post` keeps the SDK's sign-in and routing, and skips its slow parameter transforms.
         response = await self._client.post(path, body=body, cast_to=self._http.Response, options=_OPTIONS)
         if self._has_fixed_key:
-            headers = [header for header in response.request.headers.raw if header[0].lower() != b"content-length"]
-            if self._last_built.get(path) == (latest := (response.request.url, headers)):
-                self._reusable.add(path)
-            self._last_built[path] = latest
+            self._last_built[path] = _url_and_headers(response.request)
         return response
+
+    async def _note_repeat(self, built: Any) -> None:
+        """Called as a request is about to go. Waiting for its reply would leave a whole burst of calls to the SDK."""
+        for path in self._last_built.keys() - self._reusable:
+            if self._last_built[path] == _url_and_headers(built):
+                self._reusable.add(path)
 
     def _enforce_deadline(self, limit: asyncio.Timeout, sent: float, allowed: float) -> None:
         """Times the call out at its deadline, or sets the timer again if the deadline has moved."""
@@ -174,6 +178,10 @@ class Transport:
         """For an error raised before anything was sent, so nothing was billed."""
         said = f"{type(error).__name__}: {error}"
         return stop_provider(f"{self._endpoint.name} cannot be called; check its address and credentials ({said})")
+
+
+def _url_and_headers(built: Any) -> UrlAndHeaders:
+    return built.url, [header for header in built.headers.raw if header[0].lower() != b"content-length"]
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
