@@ -58,7 +58,7 @@ inputs:
     description: "Record today's answers as the drift baseline. Implies `mode: drift`."
     default: "false"
   candidate:
-    description: "Compare each suite's model with this one. Implies `mode: drift`."
+    description: "Compare each suite's model with this one, or with each of several, set apart by commas. Implies `mode: drift`."
   shard:
     description: This job's part in a run split over a matrix, as `plan/N`, `I/N` or `merge`.
   lease:

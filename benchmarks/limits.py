@@ -1,12 +1,16 @@
 """Try each input limit just past its value, under a 1 GB memory cap: `python -m benchmarks.limits`."""
 
+import io
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
+
+import openpyxl
 
 from promptci.support import limits
 
@@ -35,6 +39,21 @@ def _long_prompts() -> dict[str, str | bytes]:
     return _suite(suite, rows_csv=_rows(limits.MAX_SUITE_CHARACTERS // size))
 
 
+def _workbook(rows: Iterable[str]) -> dict[str, str | bytes]:
+    """A sheet with a header and then this XML."""
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    sheet = "xl/worksheets/sheet1.xml"
+    with zipfile.ZipFile(empty) as old, zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as new:
+        for name in set(old.namelist()) - {sheet}:
+            new.writestr(name, old.read(name))
+        with new.open(sheet, "w") as xml:
+            xml.write(b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>')
+            xml.write(b'<row><c t="inlineStr"><is><t>q</t></is></c></row>')
+            xml.writelines(row.encode() for row in rows)
+            xml.write(b"</sheetData></worksheet>")
+    return _suite(HEAD + "tests_file: a.xlsx", a_xlsx=packed.getvalue())
+
+
 PAST_THE_LIMIT: dict[str, tuple[Callable[[], dict[str, str | bytes]], str]] = {
     "file size": (lambda: _suite(DATASET, rows_csv="q" * (limits.MAX_FILE_BYTES + 1)), "is larger than"),
     "image size": (
@@ -55,6 +74,29 @@ PAST_THE_LIMIT: dict[str, tuple[Callable[[], dict[str, str | bytes]], str]] = {
             rows_csv="q" + "".join(f",c{n}" for n in range(99)) + ("\n1" + ",1" * 99) * (limits.MAX_CELLS // 100 + 1),
         ),
         "cells",
+    ),
+    "workbook, unpacked": (lambda: _workbook([" " * limits.MAX_FILE_BYTES] * 20), "unpacks to more than"),
+    "workbook, elements": (lambda: _workbook(["<row>", "<c/>" * limits.MAX_WORKBOOK_ELEMENTS, "</row>"]), "elements"),
+    "workbook, one long row": (
+        lambda: _workbook(
+            ["<row>", "<c/>" * (limits.MAX_WORKBOOK_ELEMENTS - 1000), "<c><v>1</v></c></row>"]
+            + ["<row><c><v>1</v></c></row>"] * 2
+        ),
+        "cells",
+    ),
+    "workbook, far cells": (lambda: _workbook(['<row><c r="XFD2"><v>1</v></c></row>'] * 1000), "cells"),
+    "workbook, far rows": (lambda: _workbook(['<row r="99999999999"><c><v>1</v></c></row>']), "cells"),
+    "cases, workbook": (lambda: _workbook(["<row><c><v>1</v></c></row>"] * (limits.MAX_CASES + 1)), "cases"),
+    "cases, JSON": (
+        lambda: _suite(HEAD + "tests_file: a.json", a_json="[" + '{"q": "hi"},' * limits.MAX_CASES + "{}]"),
+        "cases",
+    ),
+    "a list in a cell": (
+        lambda: _suite(
+            DATASET.replace("{{ q }}", "{{ q | join }}"),
+            rows_csv="q\n\"['a'" + ",1" * (limits.MAX_PYTHON_LIST_CHARACTERS // 2) + ']"',
+        ),
+        "characters",
     ),
     "aliases": (lambda: _suite(_doubling_aliases()), "aliases expand"),
     "one prompt": (lambda: _suite(ONE_TEST + "x" * (limits.MAX_RENDERED_CHARACTERS + 1)), "a template gives more"),

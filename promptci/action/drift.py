@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from promptci.action.step import Step
-from promptci.app.drift import DriftOutcome, baseline_path, check_drift, plan_drift, try_candidate
+from promptci.app.drift import DriftOutcome, baseline_path, check_drift, plan_drift, try_candidates
 from promptci.app.records import finish
 from promptci.app.repository import Repo, open_repo
 from promptci.core.record import Objection, Record, Results
@@ -31,12 +31,12 @@ _RECORD_LOCALLY = "run `promptci drift --update-baseline` and commit the file"
 
 
 def run_drift_job(step: Step) -> int:
-    accept, candidate = step.inputs.accept_drift, step.inputs.candidate
-    if candidate and accept:
+    accept, candidates = step.inputs.accept_drift, (step.inputs.candidate or "").replace(",", " ").split()
+    if candidates and accept:
         raise Invalid("`candidate` and `accept-drift` are both set", "a candidate uses no baseline: leave one out")
     # A case that was failing in the baseline has not drifted, whatever `fail-on` says.
     with open_repo(dataclasses.replace(step.options, any_failure_blocks=False), step.environ) as repo:
-        return step.report(try_candidate(repo, candidate) if candidate else _check(step, repo))
+        return step.report(try_candidates(repo, candidates) if candidates else _check(step, repo))
 
 
 def _check(step: Step, repo: Repo) -> Record:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from promptci.app.foreground import run_in_foreground
 from promptci.app.pinning import models_in_use, retirement_notices
-from promptci.app.planning import plan_candidate, plan_head
+from promptci.app.planning import plan_candidates, plan_head
 from promptci.app.repository import Repo
 from promptci.app.run import Run
 from promptci.core.record import Record
@@ -135,8 +135,8 @@ def _called_by_programs(repo: Repo, record: Record) -> Iterator[Model]:
             yield resolve_model(name, repo.config.endpoints)
 
 
-def try_candidate(repo: Repo, candidate: str) -> Record:
-    return run_in_foreground(Run(repo, plan_candidate(repo, candidate)).record)
+def try_candidates(repo: Repo, candidates: Sequence[str]) -> Record:
+    return run_in_foreground(Run(repo, plan_candidates(repo, list(dict.fromkeys(candidates)))).record)
 
 
 def _is_selected(repo: Repo, entry: Entry) -> bool:

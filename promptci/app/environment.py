@@ -41,9 +41,17 @@ def _nearest_settings(folder: Path) -> dict[str, str]:
     top = next((depth for depth, place in enumerate(places) if (place / ".git").exists()), 0)
     file = next((place / ".env" for place in places[: top + 1] if (place / ".env").is_file()), None)
     try:
-        return _settings_in(file.read_text("utf-8-sig")) if file else {}
+        text = file.read_text("utf-8-sig") if file else ""
     except UnicodeDecodeError:
         raise UsageError(Problem("this file is not UTF-8 text", "save it again as UTF-8", Place(str(file)))) from None
+    settings = _settings_in(text) if text else {}
+    # The message shows neither the line nor the name, which may be part of a secret.
+    for name, value in settings.items():
+        if "=" in name or "\0" in name + value:
+            fault = "a name here holds `=`" if "=" in name else "this line holds a NUL character"
+            line = text.count("\n", 0, text.find(name if "=" in name else "\0")) + 1
+            raise UsageError(Problem(fault, "write `NAME=value`, and save the file as UTF-8", Place(str(file), line)))
+    return settings
 
 
 def dotenvs_above(root: Path, suites: Iterable[str]) -> Iterator[dict[str, str]]:

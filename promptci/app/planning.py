@@ -73,31 +73,37 @@ def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Pa
     return _own_shard(repo, plan)
 
 
-def plan_candidate(repo: Repo, candidate: str) -> Plan:
-    """A comparison whose head differs from its base in nothing but the model."""
+def plan_candidates(repo: Repo, candidates: Sequence[str]) -> Plan:
+    """A comparison whose head differs from its base in nothing but the model. A case has a pair for each candidate."""
     # As in any comparison, only the head has to be pinned.
     unpinned = repo.with_options(require_pinned=False)
     plan = plan_head(unpinned, "candidate")
-    upgraded = unpinned.with_options(model=candidate).load_suites(plan.suites).cases
-    by_test = {(case.suite, case.name): case for case in upgraded}
+    upgraded = {
+        (case.suite, case.name, candidate): case
+        for candidate in candidates
+        for case in unpinned.with_options(model=candidate).load_suites(plan.suites).cases
+    }
+    replaceable = [pair.case for pair in plan.pairs if pair.case.model]
     pairs = [
         pair
-        for current in (pair.case for pair in plan.pairs)
-        if current.model and current.model_id != candidate
-        for pair in pair_cases([current], [by_test[current.suite, current.name]], {})
+        for current in replaceable
+        for candidate in candidates
+        if current.model_id != candidate
+        for pair in pair_cases([current], [upgraded[current.suite, current.name, candidate]], {})
     ]
-    if not pairs:
-        hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
-        raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
     notices = [*plan.notices, *check_models((pair.case for pair in pairs), repo.tree, repo.options.require_pinned)]
-    if left_out := len(plan.pairs) - len(pairs):
-        notices.append(f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.")
+    for candidate in candidates:
+        if not (compared := sum(case.model_id != candidate for case in replaceable)):
+            hint = "name another model; a `command` chooses its own, so edit the program and use `promptci compare`"
+            raise Invalid(f"no case has a model that `{candidate}` could replace", hint)
+        if left_out := len(plan.pairs) - compared:
+            notices.append(f"Left out, as they run a command or use {candidate} already: {left_out:,} of the cases.")
     return replace(
         plan,
         pairs=pairs,
         notices=tuple(dict.fromkeys(notices)),
         base=Revision(", ".join(sorted({pair.base.model_id for pair in pairs if pair.base}))),
-        head=Revision(candidate),
+        head=Revision(", ".join(candidates)),
     )
 
 

@@ -11,6 +11,7 @@ from promptci.support.digest import digest_bytes
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_IMAGE_BYTES
 from promptci.support.problems import Invalid
+from promptci.support.strings import encodable
 from promptci.support.tree import Tree, beside, decode_as_saved
 from promptci.support.yaml_reader import Document
 
@@ -92,6 +93,8 @@ class Files:
         return Image(f"image/{kind.lastgroup}", base64.b64encode(content).decode())
 
     def read_bytes(self, path: str) -> bytes:
+        if (shown := encodable(path)) != path:  # No report could name it.
+            raise Invalid(f"the name of `{shown}` is not UTF-8", "rename the file")
         content = self._tree.read(path)
         self.inputs.digests[path] = digest_bytes(content)
         return content

@@ -24,7 +24,7 @@ from promptci.support.tree import beside
 
 _MOST_BITS = 16_384
 _OTHER_LANGUAGES = {
-    r"\{\{~?([#/>]|media |history\}\})": "this looks like Handlebars or Mustache: write blocks as Jinja's `{% ... %}`",
+    r"\{\{~?([#/>!]|media |history\}\})": "this looks like Handlebars or Mustache: write blocks as Jinja's `{% ... %}`",
     r"\{\{ ?\$\w": "write `{{ name }}` with no `$`",
     r"(?<!\{)\{\w+\}": "if it is one of Python's format strings, set `template: format` in the suite",
 }

@@ -19,7 +19,10 @@ from promptci.support.yaml_reader import Document
 
 AS_IT_IS = "to send the whole file as one message, set `raw: true`"
 
-_FRONT_MATTER = re.compile(r"\s*(?P<mark>---|\+\+\+)[ \t]*\n(?P<data>.*?)^(?P=mark)[ \t]*$\n*", re.DOTALL | re.M)
+_FRONT_MATTER = re.compile(
+    r"(?P<comments>(?:\s*+#[^\n]*+)*+)\s*+(?P<mark>---|\+\+\+)[ \t]*\n(?P<data>.*?)^(?P=mark)[ \t]*$\n*",
+    re.DOTALL | re.M,
+)
 _STARTS_WITH_KEY = re.compile(r"(?:\s*+#.*+)*+\s*+[\"']?[\w$.-]+[\"']?(?::| *=)")
 _KEY_WITH_PLACEHOLDER = re.compile(r"^[\w ]++:\s*+(?:\{\{|\{\w+\})", re.M)
 _STARTS_WITH_TURN = re.compile(r'\s*(?:\[\s*\{\s*"(?:role|content)"\s*:|- role:)')
@@ -56,8 +59,8 @@ def parse_prompt_file(path: str, text: str) -> PromptFile:
     if extension in ("json", "yaml", "yml") or _STARTS_WITH_TURN.match(text):
         return _from_data(path, text, extension)
     front = _FRONT_MATTER.match(text)
-    # A prompt may also open with text between two rules, such as `Context: {{ context }}`.
-    if front and extension not in ("prompty", "prompt") and not _is_settings(front["data"]):
+    # In other files, a prompt may open with a heading, or with `Context: {{ context }}` between two rules.
+    if front and extension not in ("prompty", "prompt") and (front["comments"] or not _is_settings(front["data"])):
         front = None
     body = text[front.end() :] if front else text
     file = PromptFile(as_script(body, path) or body, text)

@@ -1,6 +1,5 @@
 """promptfoo's assertions as promptci's checks, from a config's `assert` or from a dataset's `__expected` columns."""
 
-import csv
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -34,6 +33,7 @@ _TYPED_CELL = re.compile(
     rf"(?P<type>(not-)?({_OTHER_TYPES}|{'|'.join(_SAME_VALUE)}))(\((?P<threshold>\d+(\.\d+)?)\))?(:(?P<value>.*))?",
     re.DOTALL,
 )
+_ITEM = re.compile(r'"((?:[^"\\]++|""|\\.)++)"|([^,\s][^,]*)', re.DOTALL)
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 _CHANGES_THE_TEST = ("__prefix", "__suffix", "__threshold", "__provideroutput", "__config:")
 _BY_HAND = "write it as a check under the suite's `assert:`"
@@ -80,8 +80,9 @@ def _equivalent(kind: str, value: Any, threshold: Any) -> tuple[str, dict[str, A
     if kind in _SAME_VALUE:
         name, options = _SAME_VALUE[kind]
         if kind.endswith(("-any", "-all")) and isinstance(value, str):
-            items = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
-            value = [item.strip() for item in items if item.strip()]
+            value = [
+                re.sub(r'"(")|\\(["\\])', r"\1\2", quoted) or bare.strip() for quoted, bare in _ITEM.findall(value)
+            ]
         scored = {"threshold": threshold} if threshold is not None and kind in ("llm-rubric", "similar") else {}
         return name, {"value": value, **options, **scored}
     match kind:

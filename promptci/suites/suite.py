@@ -24,6 +24,7 @@ from promptci.suites.targets import Targets
 from promptci.suites.templates import Templates
 from promptci.suites.unfilled import refuse_foreign_placeholders, refuse_idle_variables
 from promptci.support.problems import Invalid
+from promptci.support.strings import encodable
 from promptci.workspace.workspace import Workspace
 
 
@@ -50,7 +51,7 @@ def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overr
     """Raises `UsageError` with every problem in the suite."""
     log = ProblemLog()
     files = Files(workspace.tree, path, log.notice)
-    with log.raising_at_end(), log.catching(Line(path, 1)):
+    with log.raising_at_end(), log.catching(Line(encodable(path), 1)):
         description = reader_for(workspace.tree, path).read(path, files, log)
         with log.catching(description.origin):
             suite = _build(description, files, workspace, config, overrides, log)

@@ -77,6 +77,7 @@ class Table:
         # In `a, b, c` the spaces belong to the delimiter. Anywhere else they belong to the cell.
         spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1 : len(names)])
         self._check_size(len(names))
+        lines, sparse = [], []
         for line, cells in self._records(header.delimiter, spaced):
             if len(cells) == 1 and FENCE.fullmatch(cells[0]):
                 raise self._error(line, *FENCED)
@@ -90,7 +91,12 @@ class Table:
             row = dict(zip(names, map(read_cell, cells), strict=False))
             if unnamed:
                 del row[""]  # A column with no name, such as pandas' index. No template can refer to it.
+            lines.append(line)
+            if cells[: len(names)].count("") * 2 >= len(names) > 2:
+                sparse.append(line)
             yield line, row
+        for line in sparse if len(sparse) < len(lines) and {*sparse} <= {lines[0], lines[-1]} else ():
+            notice(f"Line {line} of {self._path} may hold units or totals, as it is half empty. It is read as a test.")
 
     def _check_size(self, width: int) -> None:
         """Refuses a file with too many cells before any row is built, so that the refusal is quick."""

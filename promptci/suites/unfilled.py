@@ -28,7 +28,9 @@ def refuse_foreign_placeholders(cases: Sequence[Case], checks: Sequence[Written[
     for case in cases:
         for name, source, written in placeholders(tuple(filter(_is_template, case.sources))):
             if name in map(plain_name, case.vars):
-                above = source.text.count("\n", 0, source.text.find(written)) if source.path != case.suite else 0
+                above = source.text.count("\n", 0, source.text.find(written))
+                if source.path.endswith((".json", ".yaml", ".yml")):  # Its text is not laid out as the file is.
+                    above = 0
                 message = f"`{written}` would be sent as it is, though `{name}` is a variable"
                 raise InvalidAt(Line(source.path, source.line + above), message, _remedy(written, name, syntax))
     for check in checks:

@@ -23,6 +23,16 @@ _decode = json.JSONDecoder(
 ).decode
 
 
+def _hint(text: str, at: int) -> str:
+    if text.startswith("```", at):
+        return "remove the Markdown fence around it"
+    if text.startswith(("//", "/*", "#"), at):
+        return "remove the comment, as JSON has none"
+    if text.startswith(("]", "}"), at) and text[:at].rstrip().endswith(","):
+        return "remove the comma after the last item"
+    return "check its quotes and commas"
+
+
 def read_json(text: str, what: str) -> Any:
     too_deep = Invalid(f"{what} is nested more than {MAX_DEPTH} levels deep", "flatten it")
     if len(text) > MAX_VALUES and text.count(",") > MAX_VALUES:
@@ -33,7 +43,7 @@ def read_json(text: str, what: str) -> Any:
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise Invalid(f"{what} is not valid JSON: {error.msg} ({where})", "check its quotes and commas") from None
+        raise Invalid(f"{what} is not valid JSON: {error.msg} ({where})", _hint(text, error.pos)) from None
     except UnicodeEncodeError:
         raise Invalid(f"{what} holds half of a surrogate pair", "write the whole character") from None
     except RecursionError:

@@ -25,7 +25,9 @@ def list_in(text: str) -> list[Any] | None:
     with suppress(Invalid):
         return list(read_json(text, "the list"))
     if len(text) > MAX_PYTHON_LIST_CHARACTERS:
-        return None
+        raise Invalid(
+            f"a list that is not JSON has more than {MAX_PYTHON_LIST_CHARACTERS:,} characters", "write it as JSON"
+        )
     # NumPy puts no commas between texts, and Python would join `'a' 'b'` into one.
     source = _QUOTED.sub(lambda found: found[0] if found["another"] is None else found[0] + ",", text.strip())
     with (

@@ -16,6 +16,7 @@ from promptci.core.sample import Sample, Usage
 from promptci.core.trace import Trace
 from promptci.support.digest import canonical_json, digest
 from promptci.support.problems import Invalid
+from promptci.support.strings import encodable
 from promptci.support.tree import beside
 from promptci.support.values import as_typed, under
 from promptci.targets.first_samples import FirstSamples
@@ -58,7 +59,9 @@ class Program:
             return
         with under("watch"):
             files = watched_files(tree, home.suite, home.watch) | self._named
-        contents = sorted((path, self.workspace.content_ids[path]) for path in files | link_targets(tree, files))
+        contents = sorted(
+            (encodable(path), self.workspace.content_ids[path]) for path in files | link_targets(tree, files)
+        )
         self.digest = digest(*self._identity, contents)
 
     @cached_property

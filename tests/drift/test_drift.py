@@ -317,3 +317,12 @@ def test_only_the_candidate_has_to_be_pinned(shop):
     assert drift(shop, "--require-pinned", "--candidate", "gpt-5.5").code == 2
     retiring = drift(shop, "--require-pinned", "--candidate", "gpt-4o-mini-2024-07-18")
     assert (retiring.code, "2027-01-14" in retiring.record["notices"][0]) == (0, True)
+
+
+def test_each_of_several_candidates_is_compared(shop, provider):
+    provider.answer = lambda call: BAD if call.model == "gpt-6-luna" else GOOD
+
+    result = drift(shop, "--candidate", "gpt-6-luna", "--candidate", "claude-sonnet-5-6", "--candidate", "gpt-6-luna")
+
+    changes = [(case["model"], case["change"]) for case in result.record["cases"] if case["name"] == "refund"]
+    assert (result.code, changes) == (1, [("gpt-6-luna", "regressed"), ("claude-sonnet-5-6", "still_passing")])

@@ -77,6 +77,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(author, dataset, name, 
         ("rows.csv", f"```csv\n{CLEAN}```\n", ["rows.csv:1", "Markdown fence"]),
         ("rows.csv", "Here you are:\n```\nuser_text\nx\n```\n", ["rows.csv:2", "Markdown fence"]),
         ("rows.json", f"```json\n{ARRAY}```\n", ["rows.json:1", "Markdown fence"]),
+        ("rows.json", '[{"user_text": "a"},\n]', ["not valid JSON", "comma"]),
+        ("rows.json", '// note\n[{"user_text": "a"}]', ["remove the comment"]),
         ("rows.json", '["a", "b"]', ["not a JSON object"]),
         ("rows.json", '{"train": [{"user_text": "a"}], "test": [{}]}', ["both `train` and `test`"]),
         ("rows.json", '{"about": "[{",\n"rows": [\n{"user_text": [{}]},\n{"other": 1}]}', ["rows.json:4", "not set"]),
@@ -221,3 +223,17 @@ def test_what_promptfoo_would_do_and_we_cannot_is_refused(author, dataset, colum
     report = author.refusal()
     assert "rows.csv:2" in report
     assert words in report
+
+
+def test_a_check_that_takes_a_list_takes_one_text_or_a_list_in_a_cell(author, dataset):
+    rows = "name,user_text,words\none,tea,tea\nlist,tea,\"['jam', 'tea']\"\nnone,tea,eat\nnumber,42,42\n"
+    dataset(rows, **{"assert": [{"contains_any": "{{ words }}"}]})
+    assert author.run().statuses == {"one": "passed", "list": "passed", "none": "failed", "number": "passed"}
+    dataset(rows + 'unquoted,tea,"[jam, tea]"\n', **{"assert": [{"contains_any": "{{ words }}"}]})
+    assert "may be one text or several" in author.refusal()
+
+
+def test_a_row_of_totals_is_pointed_out(author, dataset):
+    dataset("name,user_text,label,n\na,x,y,1\nb,x2,y,2\nTotal,,,3\n", prompt="Say {{ user_text }}")
+    [notice] = author.run().record["notices"]
+    assert notice.startswith("Line 4 of rows.csv may hold units or totals")

@@ -13,6 +13,7 @@ LOWERED = {
     "MAX_CASES": 100,
     "MAX_VALUES": 1000,
     "MAX_CELLS": 1000,
+    "MAX_WORKBOOK_ELEMENTS": 3000,
     "MAX_RENDERED_CHARACTERS": 200_000,
     "MAX_TEMPLATE_STEPS": 3000,
     "MAX_SUITE_CHARACTERS": 1_000_000,
@@ -22,7 +23,8 @@ LOWERED = {
 @pytest.fixture(autouse=True)
 def _lowered(monkeypatch):
     import promptci.suites.jinja
-    import promptci.suites.project  # noqa: F401
+    import promptci.suites.project
+    import promptci.suites.workbooks  # noqa: F401
 
     for module in [
         module for name, module in sys.modules.items() if name.startswith(("promptci.suites.", "promptci.support."))

@@ -33,7 +33,7 @@ def prompt_file(author):
         ("p.prompty", "---\nname: p\n---\nsystem:\nBe brief.\n\nuser:\nSay {{q}}\n"),
         ("p.prompty", "---\nname: p\n---\nBe brief.\n{% set r = 'user' %}\n{{ r }}:\nSay {{q}}\n"),
         ("p.jinja2", "# system:\nBe brief.\n# user:\nSay {{ q }}"),
-        ("p.prompt", '---\nmodel: x\n---\n{{role "system"}}\nBe brief.\n{{role "user"}}\nSay {{q}}'),
+        ("p.prompt", '# MIT\n\n---\nmodel: x\n---\n{{role "system"}}\nBe brief.\n{{role "user"}}\nSay {{q}}'),
     ],
 )
 def test_turns_in_a_file_are_sent_as_turns(author, prompt_file, name, content):
@@ -67,7 +67,7 @@ def test_a_files_settings_are_used_under_the_suites_or_named(author, prompt_file
     prompt_file("p.prompty", text, max_tokens=70)
     body = author.body()
     assert (body["temperature"], body["max_tokens"], "top_p" in body) == (0.2, 70, False)
-    assert author.run().record["notices"] == ["Only the suite can set `model`, `top_p`, not p.prompty."]
+    assert author.run().record["notices"] == ["Not taken from p.prompty, as only a suite sets them: model, top_p."]
 
 
 @pytest.mark.parametrize(
@@ -163,3 +163,12 @@ def test_a_schema_is_taken_out_of_its_wrapper(author, repo, content):
     repo.write("schema.json", json.dumps(content))
     author.write(output_schema="schema.json", tests=TESTS)
     assert author.body()["response_format"]["json_schema"]["schema"] == SCHEMA
+
+
+@pytest.mark.parametrize("content", WRAPPED)
+def test_a_check_takes_the_schema_out_of_its_wrapper_too(author, repo, provider, content):
+    repo.write("schema.json", json.dumps(content))
+    provider.answer = lambda call: call.prompt
+    tests = [{"name": name, "vars": {"q": answer}} for name, answer in (("good", '{"n": 1}'), ("bad", "{}"))]
+    author.write(tests=tests, **{"assert": [{"json_schema": "schema.json"}]})
+    assert author.run().statuses == {"good": "passed", "bad": "failed"}

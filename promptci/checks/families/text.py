@@ -4,7 +4,6 @@ These checks see what a reader sees: curly quotes, no-break spaces and no-break 
 zero-width characters do not count. A text with no letter or digit, such as a curly quote, is looked for as it is.
 """
 
-import json
 import unicodedata
 from typing import Annotated, Any
 
@@ -15,6 +14,7 @@ from promptci.checks.base import Finding, Rule
 from promptci.checks.excerpts import Span, listed, quoted
 from promptci.checks.options import Phrase
 from promptci.core.sample import Sample
+from promptci.support.lists import is_bracketed, list_in
 from promptci.support.strings import as_read, common_start, encodable
 from promptci.support.values import Text
 
@@ -28,9 +28,13 @@ def _not_a_list(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    """A list may arrive as JSON text, from a dataset's cell."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        value = json.loads(value, parse_int=str, parse_float=str)
+    """A dataset's cell may spell a list. Any other text is a list of one."""
+    if isinstance(value, str) and (is_bracketed(value) or "," in value):
+        # Taken as one text, `not_contains_any: a, b` would let both through.
+        if (value := list_in(value)) is None:
+            raise ValueError('it may be one text or several: write a list of one or more, as in `["a", "b"]`')
+    elif isinstance(value, str | int | float):
+        value = [value]
     if not isinstance(value, list) or not value:
         raise ValueError("it should be a list of one or more texts, such as `[refund, return]`")
     return value

@@ -41,6 +41,8 @@ class Path:
         except jsonpath.JSONPathError as error:
             hint = "write it like `$.items[0].name`, or `$['first-name']` for a key with other characters"
             raise Invalid(f"bad path {quoted(written)}: {error.message}", hint) from None
+        except (ValueError, OverflowError):
+            raise Invalid(f"bad path {quoted(written)}: a number in it is too large", "shorten it") from None
         assert isinstance(query, jsonpath.JSONPath)
         self._query = query
         self.singular = query.singular_query()

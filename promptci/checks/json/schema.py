@@ -25,6 +25,7 @@ from promptci.support.problems import Invalid, UsageError
 from promptci.support.strings import shorten
 from promptci.support.tree import beside
 from promptci.support.values import typed
+from promptci.support.wrapped_schemas import unwrapped
 from promptci.support.yaml_reader import Document
 
 _REPO = "file:///"
@@ -55,7 +56,7 @@ class Schema:
         self._setup = setup
         self._resources: dict[str, referencing.Resource[Any]] = {}
         path = beside(setup.suite, written) if isinstance(written, str) else setup.suite
-        root = self._read(written) if isinstance(written, str) else written
+        root = unwrapped(self._read(written) if isinstance(written, str) else written)
         if not isinstance(root, dict) or not isinstance(root.get("$schema", ""), str):
             raise Invalid(f"`{path}` does not hold a JSON Schema", "a schema is a mapping, such as `{type: object}`")
         self._draft: Any = validator_for(root, default=jsonschema.Draft202012Validator)

@@ -33,13 +33,15 @@ def for_model(path: str, model_id: str) -> str:
 
 def is_absent(tree: Tree, path: str) -> bool:
     """Whether a file is just not there yet. One that is ignored or outside the repo is a mistake to report."""
-    if path in tree.paths or path.startswith(("../", "/")):
+    if path in tree.paths or path.startswith(("../", "/")) or "\0" in path:
         return False
     return tree.commit is not None or not os.path.lexists(tree.root / path)
 
 
 def writable(tree: Tree, path: str) -> Path:
     """The path to write to, with symlinks resolved. Raises `Invalid` unless a suite could then read the file."""
+    if "\0" in path:
+        raise Invalid(f"`{path}` holds a NUL character", "remove it")
     real = Path(os.path.realpath(tree.root / path))
     if not real.is_relative_to(tree.root) or ".git" in (part.lower() for part in real.relative_to(tree.root).parts):
         raise Invalid(f"`{path}` is outside the repository's files", "choose a path that can be committed")

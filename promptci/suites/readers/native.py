@@ -288,7 +288,7 @@ def _settings_in_file(keys: SharedKeys, among: Sequence[str], origin: Origin, fi
         return {}
     path, file = _prompt_file(keys, key, files)
     if file.not_taken:
-        files.notice(f"Only the suite can set {', '.join(f'`{name}`' for name in file.not_taken)}, not {path}.")
+        files.notice(f"Not taken from {path}, as only a suite sets them: {', '.join(file.not_taken)}.")
     taken = {"temperature": file.temperature, "max_tokens": file.max_tokens}
     return {name: Written(value, origin.under(key)) for name, value in taken.items() if value is not None}
 
@@ -305,10 +305,13 @@ def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool
     with under("tools"):
         data = _data(keys.tools, origin.under("tools"), files)
         for index, item in enumerate(tools_in(data.value)):
-            with under(index):
+            try:
                 entry = validate(ToolEntry, item)
                 if entry.name in tools:
                     raise Invalid(f"two tools are named `{entry.name}`", "give each its own name")
+            except Invalid as fault:
+                where = f"in tool {index + 1} of `{data.file}`: " if data.file else ""
+                raise Invalid(where + fault.message, fault.hint, (index, *fault.at)) from None
             tools[entry.name] = Tool(entry.name, entry.description, entry.parameters, entry.strict)
     return Written(tuple(tools.values()), data.origin, data.file, data.text)
 
