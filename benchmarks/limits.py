@@ -84,7 +84,7 @@ PAST_THE_LIMIT: dict[str, tuple[Callable[[], dict[str, str | bytes]], str]] = {
         ),
         "cells",
     ),
-    "workbook, far cells": (lambda: _workbook(['<row><c r="XFD2"><v>1</v></c></row>'] * 1000), "cells"),
+    "workbook, far cells": (lambda: _workbook(['<row><c r="XFD2"><v>1</v></c></row>'] * 200), "cells"),
     "workbook, far rows": (lambda: _workbook(['<row r="99999999999"><c><v>1</v></c></row>']), "cells"),
     "cases, workbook": (lambda: _workbook(["<row><c><v>1</v></c></row>"] * (limits.MAX_CASES + 1)), "cases"),
     "cases, JSON": (

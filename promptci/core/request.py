@@ -87,6 +87,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     images: tuple[Image, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
+    name: str = ""
+    """Who speaks."""
 
     def plain(self) -> str:
         if not self.images and not self.tool_calls:
@@ -101,6 +103,7 @@ class Tool(Struct, frozen=True):
     description: str
     parameters: dict[str, Any]
     strict: bool = False
+    input_examples: tuple[dict[str, Any], ...] = ()
 
 
 class Prompt(Struct, frozen=True, kw_only=True):

@@ -68,7 +68,7 @@ class Conversation:
             for call in entry.tool_calls
         ]
         images = read_images(rendered(entry.images), self._files)
-        return Message(entry.role, text, images, tuple(calls), entry.tool_call_id)
+        return Message(entry.role, text, images, tuple(calls), entry.tool_call_id, entry.name)
 
 
 def read_images(paths: Iterable[Any], files: Files) -> tuple[Image, ...]:

@@ -172,3 +172,13 @@ def test_a_check_takes_the_schema_out_of_its_wrapper_too(author, repo, provider,
     tests = [{"name": name, "vars": {"q": answer}} for name, answer in (("good", '{"n": 1}'), ("bad", "{}"))]
     author.write(tests=tests, **{"assert": [{"json_schema": "schema.json"}]})
     assert author.run().statuses == {"good": "passed", "bad": "failed"}
+
+
+def test_a_speakers_name_and_a_tools_examples_go_where_there_is_a_field_for_them(author):
+    keys = {"prompt": None, "messages": [{"role": "user", "name": "ada", "content": "{{ q }}"}], "tests": TESTS}
+    keys["tools"] = [tool := TOOL | {"input_schema": SCHEMA, "input_examples": [{"n": 1}]}]
+    author.write(**keys)
+    assert author.body()["messages"][0]["name"] == "ada"
+    author.write(model="claude-haiku-5-5", **keys)
+    body = author.body()
+    assert (body["tools"], "name" in body["messages"][0]) == ([tool], False)

@@ -88,6 +88,8 @@ class Chat(WireProtocol):
 
 def _turn(message: Message) -> Body:
     turn: Body = {"role": message.role, "content": message.text}
+    if message.name and message.role != "tool":
+        turn["name"] = message.name
     if message.role == "tool":
         turn["tool_call_id"] = message.tool_call_id
     elif message.images:

@@ -148,9 +148,10 @@ def _content(message: Message) -> str | list[Body]:
 
 
 def _tool(tool: Tool) -> Body:
+    heading = tool_heading(tool) | ({"input_examples": list(tool.input_examples)} if tool.input_examples else {})
     if tool.strict:
-        return tool_heading(tool) | {"input_schema": for_anthropic(tool.parameters), "strict": True}
-    return tool_heading(tool) | {"input_schema": tool.parameters}
+        return heading | {"input_schema": for_anthropic(tool.parameters), "strict": True}
+    return heading | {"input_schema": tool.parameters}
 
 
 def _events(reply: Body) -> Iterator[Event]:

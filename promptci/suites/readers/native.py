@@ -312,7 +312,9 @@ def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool
             except Invalid as fault:
                 where = f"in tool {index + 1} of `{data.file}`: " if data.file else ""
                 raise Invalid(where + fault.message, fault.hint, (index, *fault.at)) from None
-            tools[entry.name] = Tool(entry.name, entry.description, entry.parameters, entry.strict)
+            tools[entry.name] = Tool(
+                entry.name, entry.description, entry.parameters, entry.strict, tuple(entry.input_examples)
+            )
     return Written(tuple(tools.values()), data.origin, data.file, data.text)
 
 
