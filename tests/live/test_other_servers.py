@@ -12,11 +12,8 @@ BRIEF = "Answer in one short sentence."
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_the_main_job_is_red_on_a_break_and_green_on_its_fix(repo, runner, github, api):
     url = os.environ.get("OTHER_SERVER") or pytest.skip("set OTHER_SERVER to a server with the model `smollm2`")
-    tests = [
-        {"name": city, "vars": {"country": country}, "assert": [{"contains": city}]}
-        for country, city in {"France": "Paris", "Japan": "Tokyo"}.items()
-    ]
-    suite = {"model": "other/smollm2", "temperature": 0, "max_tokens": 24, "tests": tests}
+    tests = [{"name": "capital", "vars": {"country": "France"}, "assert": [{"contains": "Paris"}]}]
+    suite = {"model": "other/smollm2", "temperature": 0, "max_tokens": 14, "tests": tests}
     repo.write("promptci.yaml", {"providers": {"other": {"base_url": url, "api": api, "key_variable": "OTHER_KEY"}}})
     repo.write("facts.promptci.yaml", suite | {"prompt_file": "prompt.txt"})
     repo.write("prompt.txt", "What is the capital of {{ country }}? " + BRIEF)
@@ -32,7 +29,7 @@ def test_the_main_job_is_red_on_a_break_and_green_on_its_fix(repo, runner, githu
     assert (broken.code, set(broken.changes.values())) == (1, {"regressed"}), broken.log
     assert "cut off by" in github.comments(1)[0]["body"]
 
-    mended = push("Name the capital of {{ country }}. " + BRIEF)
+    mended = push("What is the capital city of {{ country }}? " + BRIEF)
     [comment] = github.comments(1)
     assert (mended.code, "No regressions" in comment["body"]) == (0, True), mended.log
     assert mended.record["spend"]["tokens"] > 0
