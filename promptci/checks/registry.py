@@ -132,9 +132,8 @@ class _CheckRunner:
         check, passed = self._check, self._passed
         fails = finding.holds == self._negated or finding.unfit
         is_shown = fails or check.gives_reasons or finding.score is not None
-        if (is_shown or finding.classes) and self._redactor.holds_secret(
-            (attempt.sample.text, attempt.sample.tool_calls)
-        ):
+        said = (attempt.sample.text, attempt.sample.tool_calls, attempt.sample.exchanges)
+        if (is_shown or finding.classes) and self._redactor.holds_secret(said):
             finding = unquoted(finding)
         if scores := _scores(check, self._negated, finding, fails):
             passed = replace(passed, metrics=scores, classes=finding.classes)
@@ -152,7 +151,7 @@ def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> Score
     """What one finding adds to each metric. A higher score is worse under `not_`, so there only the outcome counts."""
     if negated or finding.score is None:
         name = check.own_name or (finding.classes and check.metric)
-        return {name: not fails} if name else None
+        return {name: float(not fails)} if name else None
     name = check.own_name or check.metric or check.name
     return {name: finding.score} | {f"{name}.{part}": score for part, score in (finding.parts or {}).items()}
 

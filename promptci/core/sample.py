@@ -39,6 +39,8 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One answer."""
 
     text: str
+    reasoning: str = ""
+    """What the model wrote between `<think>` tags before its answer. No check reads it."""
     finish: Finish = "stop"
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
@@ -51,6 +53,8 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Seconds that the call took when it was really made."""
     served_model: str = ""
     cached: bool = False
+    reading: int = 0
+    """Only in the cache and recordings: the version of the rules by which the reply was read."""
     reply: dict[str, Any] | None = None
     """The provider's whole reply, if the request asked to keep it."""
     exchanges: tuple[ModelCall, ...] | None = None

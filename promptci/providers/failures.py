@@ -102,6 +102,9 @@ def status_failure(request: Request, status: int, body: str, headers: Mapping[st
         return stop_provider(f"{provider} is out of credit or over its spend limit; check its billing ({said})")
     if status == 401 or (status == 400 and _BAD_KEY.search(body)):
         return stop_provider(f"{provider} refused the key; check {_key_name(model.endpoint)} ({said})")
+    if status == 400 and "on-demand throughput" in body:
+        step = f"name its inference profile, such as `{provider}/global.{model.name}`"
+        return AttemptFailed("model_gone", f"Bedrock does not take the id {model.name}; {step} ({said})", stops="model")
     names_model = status in (404, 410) and model.name in body and _error(body) is not None
     if names_model or (status in (400, 403, 404, 410) and _NO_MODEL.search(body)):
         message = f"the model {model.id} is unknown or retired; choose another ({said})"

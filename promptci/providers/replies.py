@@ -69,5 +69,5 @@ def without_reasoning(sample: Sample) -> Sample:
         _OPENING in before or before.count("`") % 2 == 1 or (before.endswith(("'", '"')) and after[:1] in ("'", '"'))
     )
     if opens or (closing and not is_mentioned):
-        return replace(sample, text=after.lstrip())
+        return replace(sample, text=after.lstrip(), reasoning=before.strip().removeprefix(_OPENING).strip())
     return sample

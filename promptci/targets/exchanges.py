@@ -21,7 +21,7 @@ def added_up(text: str, calls: Sequence[tuple[Request, Sample]], redactor: Redac
     endings = [sample.finish for request, sample in calls if PROTOCOLS[request.api].generates]
     return Sample(
         text=text,
-        finish=endings[-1] if endings and endings[-1] in ("length", "refusal") else "stop",
+        finish=endings[-1] if endings and endings[-1] in ("length", "refusal", "other") else "stop",
         tool_calls=tuple(call for sample in samples for call in sample.tool_calls),
         usage=sum(usages, Usage()) if len(usages) == len(samples) else None,
         usd=total_usd(sample.usd for sample in samples),

@@ -27,10 +27,9 @@ _LEAST_IMPORT_SECONDS = 30
 class CodeRaised(Unanswered):
     """The user's function, or its file, raised an exception."""
 
-    def __init__(self, kinds: list[str], summary: str, text: str) -> None:
+    def __init__(self, kinds: list[str], summary: str) -> None:
         self.kinds = kinds
         """The names of the exception's class and its bases."""
-        self.text = text
         self.hint = INSTALL_HINT if "ModuleNotFoundError" in kinds else ""
         self.summary = summary
         """Safe to show in a report."""
@@ -136,7 +135,7 @@ class Workers:
         reply = json.loads(json.dumps(json.loads(answer), ensure_ascii=False).encode(errors="replace"))
         if raised := reply.get("raised"):
             kinds = raised["kinds"]
-            raise CodeRaised(kinds, self._crashes.exception(kinds[0], raised["text"], raised["place"]), raised["text"])
+            raise CodeRaised(kinds, self._crashes.exception(kinds[0], raised["text"], raised["place"]))
         return reply["value"]
 
     def _take(self) -> tuple[_Worker, bool]:

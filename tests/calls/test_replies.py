@@ -59,7 +59,7 @@ def test_only_a_finished_final_answer_is_graded(ask, reply, code):
 def test_reasoning_is_set_apart(ask, text, answer, reasoning):
     sample = ask(text).cases["c0"]["head"]["answers"][0]["sample"]
 
-    assert sample["text"] == answer
+    assert (sample["text"], sample.get("reasoning")) == (answer, reasoning)
 
 
 @pytest.mark.parametrize(("verdict", "code"), [("Verdict: NO? Hmm.\n</think>\nYES", 0), ("YES.</think>NO", 1)])
@@ -116,6 +116,16 @@ def test_reasoning_beyond_xais_cap_is_reserved_and_cuts_nothing_off(ask, provide
     assert (ask(reply, None, "xai/grok-4.7", "--budget-tokens", 4000, **env).code, provider.calls) == (3, [])
     result = ask(reply, None, "xai/grok-4.7", **env)
     assert (result.code, result.record["spend"]["tokens"]) == (code, 5009 + written)
+
+
+def test_bedrocks_refusal_of_a_bare_id_names_one_that_it_takes(ask, repo, provider):
+    bedrock = {"base_url": provider.url, "region": "eu-west-1", "key_variable": "BEDROCK_KEY"}
+    repo.write("promptci.yaml", {"providers": {"bedrock": bedrock}})
+    error = {"message": "Invocation of this model ID with on-demand throughput isn’t supported."}
+
+    result = ask(lambda: web.json_response(error, status=400), None, "bedrock/anthropic.claude-x", BEDROCK_KEY="dummy")
+
+    assert "`bedrock/global.anthropic.claude-x`" in result.cases["c0"]["reason"]
 
 
 def test_a_team_can_reserve_less_for_reasoning(ask, repo, provider):
