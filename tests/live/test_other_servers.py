@@ -1,4 +1,4 @@
-"""The action's main job, through any server that OTHER_SERVER names. CONTRIBUTING.md says how to start one."""
+"""The action's main job, through any server that OTHER_SERVER names. CONTRIBUTING.md says what it needs."""
 
 import os
 
