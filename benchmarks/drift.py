@@ -7,86 +7,44 @@ import asyncio
 import random
 import sys
 
-from benchmarks.verdicts import (
-    CHECK,
-    FAILED,
-    MIXES,
-    PASSED,
-    REFERENCE,
-    Edit,
-    Rates,
-    all_rates_times,
-    harmless,
-    one_case_drops,
-)
-from promptci.drift.trials import Ask, Recording, ThenAndNow, Watching, baseline_depth, shuffled
-from promptci.evaluation.sampling import broad_drop, sample_until_decided
-from promptci.evaluation.statistics import proof_needed
-from promptci.evaluation.trial import GradedSample, TrialSetup
+from benchmarks.verdicts import EDITS, REFERENCE, Edit, Mix, is_red, setups
+from promptci.drift.trials import baseline_depth, shuffled, watching_trial
 
-WEEKS = 4
+WEEKS = 2
 """Checks against each baseline. They share its luck, as a repository's do."""
 
 
-def coin(rate: float, rng: random.Random) -> Ask:
-    async def ask(index: int) -> GradedSample:
-        return PASSED if rng.random() < rate else FAILED
-
-    return ask
-
-
-async def record(rates: Rates, rng: random.Random) -> list[list[GradedSample]]:
-    depth = baseline_depth(len(rates))
-    trials = [
-        Recording(
-            TrialSetup(sampler=ThenAndNow((), coin(rate, rng)), head_checks=[CHECK], base_checks=None), depth=depth
-        )
-        for rate in rates
-    ]
-    await sample_until_decided(trials, proof_needed(len(trials)))
-    return [trial.head for trial in trials]
-
-
-async def check(baseline: list[list[GradedSample]], rates: Rates, rng: random.Random) -> tuple[bool, float]:
-    """Whether the check raises an alarm, and its calls for each case."""
-    trials = [
-        Watching(
-            TrialSetup(
-                sampler=ThenAndNow(shuffled(samples, rng), coin(rate, rng)), head_checks=[CHECK], base_checks=[CHECK]
-            ),
-            depth=len(samples),
-        )
-        for samples, rate in zip(baseline, rates, strict=True)
-    ]
-    await sample_until_decided(trials, proof_needed(len(trials)))
-    alarm = any(trial.regressed for trial in trials) or broad_drop(trials) is not None
-    return alarm, sum(len(trial.head) for trial in trials) / len(trials)
-
-
-def simulate(edits: list[Edit], baselines: int, cases=100, mix=REFERENCE) -> list[tuple[float, float]]:
-    """For each edit: the share of checks that raise an alarm, and their mean calls for each case."""
-    results: list[list[tuple[bool, float]]] = [[] for _ in edits]
+def simulate(edit: Edit, baselines: int, cases: int = 100, mix: Mix = REFERENCE, depth: int = 0) -> tuple[float, float]:
+    """The share of checks that raise an alarm, and their mean calls for each case."""
+    rng, alarms, calls = random.Random(2027), 0, 0
 
     async def run() -> None:
-        rng = random.Random(2027)
+        nonlocal alarms, calls
         for _ in range(baselines):
-            rates = mix.rates(cases, rng)
-            baseline = await record(rates, rng)
-            for edit, found in zip(edits, results, strict=True):
-                found += [await check(baseline, edit(rates), rng) for _ in range(WEEKS)]
+            watched = setups(*edit(mix.rates(cases, rng), rng), mix, rng)
+            coins = [setup.sampler for setup in watched]
+            stored = [[coin.toss(coin.base) for _ in range(depth or baseline_depth(cases))] for coin in coins]
+            for _ in range(WEEKS):
+                alarms += await is_red(
+                    [watching_trial(*each) for each in zip(watched, map(shuffle, stored), strict=True)]
+                )
+            calls += sum(coin.calls for coin in coins)
+
+    def shuffle(samples):
+        return shuffled(samples, rng)
 
     asyncio.run(run())
-    return [tuple(sum(column) / len(found) for column in zip(*found, strict=True)) for found in results]
+    return alarms / (baselines * WEEKS), calls / (baselines * WEEKS * cases)
 
 
 def main(baselines: int) -> None:
-    print("| Suite | Quiet: alarm | One case breaks: alarm | All rates × 0.8: alarm | Calls a case, quiet |")
-    print("|---|--:|--:|--:|--:|")
-    for name, cases in [("reference", 100), ("reference", 20), ("noisy", 100)]:
-        edits = [harmless, one_case_drops(0.02), all_rates_times(0.8)]
-        (quiet, calls), (broken, _), (broad, _) = simulate(edits, baselines, cases, MIXES[name])
-        print(f"| {name}, {cases} cases | {quiet:.2%} | {broken:.1%} | {broad:.1%} | {calls:.2f} |", flush=True)
+    print("| Change | Alarms, 20 cases | Alarms, 100 cases | The same, from 13 samples a case |\n|---|--:|--:|--:|")
+    for name, edit in EDITS.items():
+        found = [simulate(edit, baselines, cases, depth=depth) for cases, depth in ((20, 0), (100, 0), (100, 13))]
+        print(f"| {name} | {' | '.join(f'{alarms:.1%}' for alarms, _ in found)} |", flush=True)
+        if name == "harmless":
+            print(f"| calls a case, in a quiet week | {' | '.join(f'{calls:.2f}' for _, calls in found)} |")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

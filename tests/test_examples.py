@@ -58,7 +58,7 @@ def test_log_summary(repo, provider):
     break_it(repo, "log-summary")
     result = repo.compare()
 
-    assert (result.code, set(result.changes.values())) == (1, {"regressed"})
+    assert (result.code, sorted(result.changes.values())) == (1, ["regressed"] * 10 + ["unconfirmed"] * 10)
     assert "`Summary:` before the JSON" in result.stdout
 
 

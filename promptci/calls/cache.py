@@ -1,5 +1,6 @@
 """Answers kept in SQLite, up to a size, in a file that several processes can share."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Mapping
@@ -37,7 +38,14 @@ _EVICT = """
         ) WHERE bytes > ?
     )
 """
+
+
+class _Origin(msgspec.Struct):
+    run: str = ""
+
+
 _decode = msgspec.json.Decoder(Sample).decode
+_decode_origin = msgspec.json.Decoder(_Origin).decode
 
 
 def cache_key(request: Request, index: int) -> str:
@@ -60,6 +68,7 @@ class Cache:
         """Why the file cannot be used. Once this is set, new answers are kept in memory only."""
         self._path = folder / CACHE_FILE if folder else None
         self._limit = limit
+        self._run_id = os.urandom(6).hex()
         self._notify = notify
         self._database: sqlite3.Connection | None = None
         self._memory: dict[str, bytes] = {}
@@ -85,7 +94,16 @@ class Cache:
             return None
 
     def put(self, key: str, sample: Sample) -> None:
-        self.write(key, msgspec.json.encode(sample))
+        """The entry is the sample, with one more field that names this run."""
+        self.write(key, b'%b,"run":"%b"}' % (msgspec.json.encode(sample)[:-1], self._run_id.encode()))
+
+    def earlier_run(self, key: str) -> str | None:
+        """The id of the run that stored this answer, if that was not this one. Empty if the entry does not say."""
+        try:
+            run = _decode_origin(value).run if (value := self.read(key)) else self._run_id
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return ""
+        return None if run == self._run_id else run
 
     def read(self, key: str) -> bytes | None:
         if key in self._memory or not self._database:

@@ -108,10 +108,15 @@ class Caller:
         """The answer from the cache or the recording, if it is there. No model is called."""
         return self._stored(request, index, cache_key(request, index))
 
+    def earlier_run(self, request: Request, index: int) -> str | None:
+        """The id of the run that paid for a cached answer, unless it was this one. A recording counts as this run's."""
+        return self._cache.earlier_run(cache_key(request, index))
+
     async def sample(self, request: Request, index: int, *, afresh: bool = False) -> Sample:
-        """Sample number `index` of the request. `afresh` asks again even if it is cached. Raises `Unanswered`."""
+        """Sample number `index` of the request. `afresh` passes over what earlier runs cached. Raises `Unanswered`."""
         key = cache_key(request, index)
-        if (self._replay or not afresh) and (sample := self._stored(request, index, key)):
+        outdated = afresh and self._cache.earlier_run(key) is not None
+        if not outdated and (sample := self._stored(request, index, key)):
             self._cache_hits += 1
             return sample
         if self._replay:

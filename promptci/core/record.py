@@ -25,12 +25,15 @@ Change = Literal[
     "removed",
     "unchanged",
     "undecided",
+    "unconfirmed",
 ]
 
 ON_BASE = "on base: "
 """Starts the reason of a case that the base left undecided."""
 COMPLETE_ANSWER = "complete_answer"
 """The label of the check that every case has: its answer is neither empty nor cut off."""
+EXPECTED_AN_ANSWER = "Expected an answer"
+"""What that check says of a request that was rejected, or a program that crashed."""
 
 
 class Grade(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -101,13 +104,17 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Set when a needed case was left undecided: one of `errors.Cause`."""
     blocks: bool = False
     confirmed: bool = False
-    """Whether this case's own samples prove its change. Once the verdict is certain, the rest get fewer samples."""
+    """Whether this case's own samples prove its change."""
     evidence: tuple[Evidence, ...] = ()
     """The checks that the change rests on."""
     first_move: int = 0
     """On the first samples: -1 if head did worse than base, 1 if better."""
+    later_moves: tuple[int, ...] = ()
+    """The same for each further round, when the whole suite was sampled again."""
     asked: str = ""
-    """With a first move, a digest of the head's request. Cases that ask the same share their answers."""
+    """With a move, digests of what the sides asked. Cases that ask the same share their answers."""
+    unpaired: bool = False
+    """The budget was short, so its base was asked only if its head failed."""
     loosened: tuple[str, ...] = ()
     """The base's checks that were dropped or eased, and that the head's answer would fail."""
     known_failure: str | None = None
@@ -116,6 +123,10 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     vars: dict[str, Any] = {}
     head: SideResult | None = None
     base: SideResult | None = None
+
+    @property
+    def moves(self) -> tuple[int, ...]:
+        return (self.first_move, *self.later_moves)
 
     @property
     def fails_as_known(self) -> bool:
@@ -150,11 +161,16 @@ class PromptChange(Struct, frozen=True, kw_only=True):
 
 
 class BroadDrop(Struct, frozen=True):
-    """More cases got worse than chance explains, counting first samples only."""
+    """More cases got worse than chance explains."""
 
     worse: Whole
     better: Whole
     chance: Real
+    """A harmless change gives such evidence at most this often."""
+    suite: str = ""
+    """With `model`, the group that dropped. Empty for the run as a whole."""
+    model: str = ""
+    rounds: Whole = 1
 
 
 class Revision(Struct, frozen=True):
@@ -245,6 +261,8 @@ class Record(Results, frozen=True, kw_only=True):
 
     verdict: Verdict
     broad_drop: BroadDrop | None = None
+    visible_drop: tuple[Real, Real] | None = None
+    """The fall in pass rate that this run would probably have caught: in its largest suite, and in its smallest."""
     summary: Summary = Summary()
 
 

@@ -7,17 +7,19 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from promptci.calls.caller import Caller
 from promptci.core.case import Case
-from promptci.core.record import Answer, CaseResult, Grade, Objection, Results, Revision
+from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Grade, Objection, Results, Revision
 from promptci.core.sample import Sample
 from promptci.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
 from promptci.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
-from promptci.drift.trials import Recording, ThenAndNow, Watching, baseline_depth, shuffled
-from promptci.evaluation.grading import graded_sample
+from promptci.drift.trials import baseline_depth, recording_trial, shuffled, watching_trial
+from promptci.evaluation.comparisons import Comparison
+from promptci.evaluation.grading import Grading
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
 from promptci.evaluation.results import both_ends
-from promptci.evaluation.samplers import Renewed, admitted
+from promptci.evaluation.samplers import LiveSampler
 from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 from promptci.support.digest import digest
 from promptci.support.strings import first_few
@@ -49,8 +51,7 @@ class DriftCheck:
         self._trials: dict[Key, Trial] = {}
         self.matched = match_entries(self.cases.values(), entries)
         self.unmatched = [key for key in self.cases if key not in self.matched]
-        checks = sum(len(case.assertions) for case in self.cases.values())
-        self._depth = baseline_depth(checks) if recording else 1
+        self._depth = baseline_depth(len(self.cases)) if recording else 1
         since = min((entry.recorded for entry in self.matched.values() or (() if recording else entries)), default=None)
         self.plan = dataclasses.replace(
             head,
@@ -65,25 +66,26 @@ class DriftCheck:
         """On average, before any flip is sampled again."""
         return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.cases)
 
-    def make_trial(self, plan: Plan, pair: Pair, renewed: Renewed) -> Trial:
-        case, key, caller = pair.case, key_of(pair.case), renewed.caller
-        checks, entry = [check.identity for check in case.assertions], self.matched.get(key)
-
-        async def now(index: int) -> GradedSample:
-            async with admitted(pair, caller):
-                return await graded_sample(case, index, caller)
-
+    def make_trial(self, plan: Plan, pair: Pair, caller: Caller) -> Trial:
+        case, key = pair.case, key_of(pair.case)
         setup = TrialSetup(
-            sampler=ThenAndNow(_stored_samples(entry, self._today) if entry else (), now),
-            head_checks=checks,
-            base_checks=checks if entry else None,
+            sampler=LiveSampler(caller, Grading(case, rejection_fails=True)),
+            comparisons=[
+                Comparison(check, check)
+                for check in dict.fromkeys([COMPLETE_ANSWER, *(c.identity for c in case.assertions)])
+            ],
+            proof=plan.proof,
             can_block=case.known_failure is None,
-            target=case.target.digest,
+            suite=case.suite,
+            model=case.model_id,
+            requests=("", case.target.digest),
         )
-        if entry:
-            self._trials[key] = Watching(setup, depth=entry.samples, alarmed=alarm_id(key) in self._alarms)
+        if entry := self.matched.get(key):
+            self._trials[key] = watching_trial(
+                setup, _stored_samples(entry, self._today), alarm_id(key) in self._alarms
+            )
         else:
-            self._trials[key] = Recording(setup, depth=self._depth)
+            self._trials[key] = recording_trial(setup, self._depth)
         return self._trials[key]
 
     def new_entries(self) -> list[Entry]:
@@ -198,7 +200,7 @@ def _entry(case: Case, samples: Sequence[GradedSample], today: date) -> Entry:
             CheckHistory(
                 check.label,
                 check.identity,
-                "".join(FAILED if check.identity in sample.failed else PASSED for sample in ranked),
+                "".join(PASSED if sample.passes(check.identity) else FAILED for sample in ranked),
             )
             for check in case.assertions
         ),

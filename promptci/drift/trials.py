@@ -1,31 +1,22 @@
 """The two trials of a drift check: one records a case, and one sets today against what was recorded."""
 
-import asyncio
+import math
 import random
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from promptci.evaluation.statistics import LEAST_PROOF, SHORT_PROOF, most_samples, proof_needed
-from promptci.evaluation.trial import Decided, GradedSample, Stopped, Trial
+from promptci.evaluation.rule import PROOF, Decision, Tally
+from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 
 RECOVERED = 0.75
 """The share of its baseline's passes that a check needs to end an alarm."""
-
-Ask = Callable[[int], Awaitable[GradedSample]]
-"""Today's `index`-th sample of a case."""
+_SPARE_SAMPLES = 10
 
 
-class ThenAndNow(Struct):
-    then: Sequence[GradedSample]
-    now: Ask
-
-    async def sample(self, index: int, with_base: bool) -> tuple[GradedSample | None, GradedSample]:
-        return self.then[index] if with_base else None, await self.now(index)
-
-    async def renew_base(self) -> None:
-        """A baseline is old on purpose."""
+def baseline_depth(cases: int) -> int:
+    """Enough samples to prove, later, that one of that many cases has come to fail half of the time."""
+    return math.ceil(math.log2(PROOF * cases)) + _SPARE_SAMPLES
 
 
 def shuffled(samples: Sequence[GradedSample], rng: random.Random) -> list[GradedSample]:
@@ -33,56 +24,20 @@ def shuffled(samples: Sequence[GradedSample], rng: random.Random) -> list[Graded
     return rng.sample(samples, len(samples))
 
 
-def baseline_depth(checks: int) -> int:
-    """As many samples as a comparison of that many checks could ask for."""
-    return most_samples(proof_needed(checks))
+def recording_trial(setup: TrialSetup, depth: int) -> Trial:
+    """Takes `depth` samples of a case that has no baseline, and compares nothing."""
+    return Trial(replace(setup, comparisons=(), least_samples=depth))
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class Recording(Trial):
-    """Takes `depth` samples of a case that has no baseline, and finds nothing."""
-
-    depth: int
-
-    async def advance(self, proof: float) -> None:
-        # All but the first at once, so that a short budget leaves whole cases.
-        indexes = range(1, self.depth) if self.head else range(1)
-        for _, sample in await asyncio.gather(*(self.setup.sampler.sample(index, False) for index in indexes)):
-            if sample.problem:
-                self.ending = Stopped(sample.problem, head=sample)
-            else:
-                self.head.append(sample)
-        if len(self.head) == self.depth:
-            self.ending = Decided(confirmed=False)
+def watching_trial(setup: TrialSetup, baseline: Sequence[GradedSample], alarmed: bool = False) -> Trial:
+    """By the rule of `compare`, unless the last check found that this case had drifted."""
+    setup = replace(setup, has_base=True, baseline=baseline)
+    return Trial(replace(setup, least_samples=len(baseline), rule=_has_recovered) if alarmed else setup)
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class Watching(Trial):
-    """The rule of `compare`, with a base side that ends after `depth` samples."""
-
-    depth: int
-    alarmed: bool = False
-    """Whether the last check found this case drifted."""
-
-    def weigh(self, proof: float) -> None:
-        exhausted = len(self.head) == self.depth
-        if self.alarmed:
-            if exhausted:
-                self._weigh_recovery()
-            return
-        # A suite that has grown asks for more proof than its older entries can give.
-        while proof > LEAST_PROOF and most_samples(proof) > self.depth:
-            proof /= 2
-        Trial.weigh(self, proof)
-        if exhausted:
-            self.ending = Decided(confirmed=proof > SHORT_PROOF)
-
-    def _weigh_recovery(self) -> None:
-        """One lucky sample must not end an alarm, so the burden of proof is turned round."""
-        for check in self.setup.head_checks:
-            _, now, then = self.tally(check)
-            if then and 2 * then > self.depth and now < RECOVERED * then:
-                self.changes[check] = "regressed"
-            elif not now and not then:
-                self.changes[check] = "still_failing"
-        self.ending = Decided(confirmed=True)
+def _has_recovered(tally: Tally) -> Decision:
+    """One lucky sample must not end an alarm, so it is the recovery that has to be shown."""
+    then, depth, now, total = tally
+    if 2 * then > depth and now * depth < RECOVERED * then * total:
+        return "regressed"
+    return "still_passing" if now or then else "still_failing"

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from itertools import islice
 from typing import Protocol
 
@@ -11,35 +11,44 @@ from msgspec.structs import replace
 from promptci.calls.caller import Caller
 from promptci.core.amount import Amount
 from promptci.core.case import Attempt
-from promptci.core.record import BudgetUse, CaseResult, Results
+from promptci.core.errors import Unanswered
+from promptci.core.record import BudgetUse, CaseResult, Objection, Results
+from promptci.evaluation.comparisons import comparisons
+from promptci.evaluation.costs import expected_costs
 from promptci.evaluation.forecast import worst_case
-from promptci.evaluation.grading import grade, graded_sample
+from promptci.evaluation.grading import Grading, grade, graded_sample
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, sampled_sides, timed_models
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
-from promptci.evaluation.samplers import LiveSampler, Renewed, StoredOnly
-from promptci.evaluation.sampling import sample_until_decided
-from promptci.evaluation.statistics import proof_needed
-from promptci.evaluation.trial import Decided, Trial, TrialSetup
+from promptci.evaluation.samplers import LiveSampler, StoredOnly, pair_sampler
+from promptci.evaluation.sampling import Sampling
+from promptci.evaluation.trial import Stopped, Trial, TrialSetup
 
-TrialMaker = Callable[[Plan, Pair, Renewed], Trial]
+TrialMaker = Callable[[Plan, Pair, Caller], Trial]
+
+_CUT_SHORT = Objection("incomplete", "The run was cancelled before it had looked at all that it needed to.")
+"""Every case can be decided while a broad drop is still an open question."""
 
 
 class Progress(Protocol):
     def __call__(self, done: int, total: int) -> None: ...
 
 
-def live_trial(plan: Plan, pair: Pair, renewed: Renewed) -> Trial:
-    once = plan.mode == "run" or pair.unchanged
+def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
+    case = pair.case
+    can_block = case.known_failure is None
+    if plan.mode == "run" or pair.unchanged:
+        return Trial(TrialSetup(sampler=LiveSampler(caller, Grading(case)), can_block=can_block))
     setup = TrialSetup(
-        sampler=LiveSampler(pair, renewed.caller, renewed),
-        head_checks=[check.identity for check in pair.case.assertions],
-        base_checks=None if once or pair.base is None else [check.identity for check in pair.base.assertions],
-        once=once,
-        target=pair.case.target.digest,
-        can_block=pair.case.known_failure is None,
-        steady=tuple(check.identity for check in pair.case.assertions if not check.reads_answer),
+        sampler=pair_sampler(pair, caller),
+        comparisons=comparisons(pair),
+        proof=plan.proof,
+        has_base=pair.base is not None,
+        can_block=can_block,
+        suite=case.suite,
+        model=case.model_id,
+        requests=(pair.base.target.digest if pair.base else "", case.target.digest),
     )
     return Trial(setup)
 
@@ -57,29 +66,33 @@ async def evaluate(
     plan: Plan, caller: Caller, stop: asyncio.Event, progress: Progress, make_trial: TrialMaker = live_trial
 ) -> Results:
     """Once `stop` is set, what is left is undecided."""
-    started, renewed = time.monotonic(), Renewed(caller)
+    started = time.monotonic()
     caller.time_calls(timed_models(plan.needed.values()))
-    trials = {position: make_trial(plan, pair, renewed) for position, pair in plan.needed.items()}
+    trials = {position: make_trial(plan, pair, caller) for position, pair in plan.needed.items()}
     cases: list[CaseResult] = []
 
     async def work() -> None:
-        await _sample(plan, list(trials.values()), progress)
+        await _sample(plan, {trials[position]: pair for position, pair in plan.needed.items()}, caller, progress)
         for position, pair in enumerate(plan.pairs):
             if trial := trials.get(position):
-                loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.base else ()
+                loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.has_base else ()
                 cases.append(trial_result(pair, trial, plan.mode != "run", loosened))
             else:
-                cases.append(await _stored_result(pair, renewed) or _passed_over(pair))
+                cases.append(await _stored_result(pair, caller) or _passed_over(pair))
 
     async with caller:
         await until_stopped(work(), stop)
+    ended = len(cases) == len(plan.pairs)
     # A cancelled run still reports what it has.
     for position, pair in islice(enumerate(plan.pairs), len(cases), None):
         trial = trials.get(position)
+        if trial and trial.need:
+            trial.stopped = Stopped(Unanswered("cancelled", "the run was cancelled"))
         cases.append(trial_result(pair, trial, plan.mode != "run") if trial else _passed_over(pair))
 
     return replace(
         _results(plan, cases),
+        objections=() if ended or any(case.cause for case in cases) else (_CUT_SHORT,),
         spend=caller.spend,
         budget=BudgetUse(plan.budget, caller.budget.spent, needed=_shortfall(plan, cases, caller.budget.spent)),
         notices=(*plan.notices, *caller.notices),
@@ -99,7 +112,7 @@ async def until_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) 
         finished.result()
 
 
-async def _sample(plan: Plan, trials: Sequence[Trial], progress: Progress) -> None:
+async def _sample(plan: Plan, trials: Mapping[Trial, Pair], caller: Caller, progress: Progress) -> None:
     finished: set[Trial] = set()
 
     def count(trial: Trial) -> None:
@@ -107,8 +120,7 @@ async def _sample(plan: Plan, trials: Sequence[Trial], progress: Progress) -> No
         progress(len(finished), len(trials))
 
     progress(0, len(trials))
-    compared = sum(len(trial.setup.head_checks) for trial in trials if not trial.setup.once)
-    await sample_until_decided(trials, proof_needed(plan.checks_elsewhere + compared), count, whole=plan.shard is None)
+    await Sampling(list(trials), count, whole=plan.shard is None, costs=expected_costs(trials, caller)).run()
 
 
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:
@@ -127,16 +139,15 @@ async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[st
     return (*eased, *(check.label for check in dropped if check.identity in failed))
 
 
-async def _stored_result(pair: Pair, renewed: Renewed) -> CaseResult | None:
+async def _stored_result(pair: Pair, caller: Caller) -> CaseResult | None:
     """An unchanged case is not called, but a result that is there for free is shown."""
-    head, caller = pair.head, renewed.caller
+    head = pair.head
     if head is None or head.target.open_ended or not all(caller.stored(each, 0) for each in head.target.requests):
         return None
-    sample = await graded_sample(head, 0, StoredOnly(caller))
+    sample = await graded_sample(grading := Grading(head), 0, StoredOnly(caller))
     if sample.problem:
         return None
-    setup = TrialSetup(sampler=LiveSampler(pair, caller, renewed), head_checks=(), base_checks=None, once=True)
-    trial = Trial(setup, head=[sample], ending=Decided(confirmed=True))
+    trial = Trial(TrialSetup(sampler=LiveSampler(caller, grading)), head=[sample])
     return replace(trial_result(pair, trial, comparing=True), change="unchanged")
 
 

@@ -46,11 +46,18 @@ class Pair(Struct, frozen=True):
             return True
         return self.same_answers and self.base is not None and _grading(self.base) == _grading(self.case)
 
+    def edited_checks(self) -> list[Assertion]:
+        """The head's checks that the base lacks, or grades with another file or judge."""
+        return _only_in(self.case, self.base) if self.base else []
+
     def replaced_checks(self) -> list[Assertion]:
         """The base's checks that the head dropped, or grades with another file or judge."""
-        base, head = self.base, self.case
-        kept = {_grader(head, check) for check in head.assertions}
-        return [check for check in base.assertions if _grader(base, check) not in kept] if base else []
+        return _only_in(self.base, self.case) if self.base else []
+
+
+def _only_in(case: Case, other: Case) -> list[Assertion]:
+    shared = {_grader(other, check) for check in other.assertions}
+    return [check for check in case.assertions if _grader(case, check) not in shared]
 
 
 def _address(case: Case) -> str | None:

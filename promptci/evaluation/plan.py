@@ -11,6 +11,7 @@ from promptci.core.case import Case
 from promptci.core.record import ContractResult, Mode, Revision, Shard
 from promptci.core.request import Model
 from promptci.evaluation.pairing import Pair
+from promptci.evaluation.rule import PROOF
 from promptci.evaluation.verdict import Policy
 from promptci.providers.prices import Prices
 
@@ -32,8 +33,13 @@ class Plan:
     head: Revision | None = None
     model: str | None = None
     shard: Shard | None = None
-    checks_elsewhere: int = 0
-    """Checks that other shards compare. They count toward the proof that a regression needs."""
+    cases_elsewhere: int = 0
+    """The cases that other shards sample."""
+
+    @property
+    def proof(self) -> float:
+        """The evidence that one case's regression takes. The more cases, the more chances of a false alarm."""
+        return PROOF * (len(self.needed) + self.cases_elsewhere)
 
     @cached_property
     def needed(self) -> Mapping[int, Pair]:

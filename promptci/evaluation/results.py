@@ -6,15 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from promptci.core.case import Case
-from promptci.core.errors import Unanswered
 from promptci.core.record import ON_BASE, CaseResult, Change, Evidence, SideResult, Status
+from promptci.evaluation.comparisons import Comparison
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.statistics import CheckChange
-from promptci.evaluation.trial import GradedSample, Stopped, Trial
+from promptci.evaluation.rule import CheckChange
+from promptci.evaluation.trial import GradedSample, Trial
 
 _LONGEST_QUESTION = 2000
 _LONGEST_VAR = 500
-_BY_IMPORTANCE: tuple[CheckChange, ...] = ("regressed", "still_failing", "fixed", "flaky")
+_BY_IMPORTANCE: tuple[CheckChange, ...] = ("regressed", "still_failing", "fixed", "flaky", "still_passing")
 _PROVEN_STATUS: dict[CheckChange, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
 
 
@@ -36,48 +36,57 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
 
 
 def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str, ...] = ()) -> CaseResult:
-    problem = None if trial.decided else trial.problem or Unanswered("cancelled", "the run was cancelled")
-    last_base, last_head = (trial.ending.base, trial.ending.head) if isinstance(trial.ending, Stopped) else (None, None)
-    head = _side(pair.case, trial.head, last_head)
-    base = _side(pair.base, trial.base, last_base) if pair.base and trial.base_checks is not None else None
+    stopped = trial.stopped
+    last = {stopped.side: stopped.sample} if stopped else {}
+    head = _side(pair.case, trial.head, last.get("head"))
+    asked_base = trial.has_base and (trial.base or stopped)
+    base = _side(pair.base, trial.base, last.get("base")) if pair.base and asked_base else None
     result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
-    if problem:
-        on_base = last_base is not None and problem is last_base.problem
-        result = replace(result, reason=ON_BASE + problem.message if on_base else problem.message, cause=problem.cause)
+    if stopped:
+        reason = ON_BASE * (stopped.side == "base") + stopped.problem.message
+        result = replace(result, reason=reason, cause=stopped.problem.cause)
     if not comparing:
         return replace(result, blocks=head.status == "failed" and trial.setup.can_block, newly_known=False)
-    if move := trial.first_move:
-        result = replace(result, first_move=move, asked=trial.asked)
-    if problem:
+    if stopped:
         return replace(result, change="undecided")
-    if trial.setup.once:
+    if any(moves := trial.moves):
+        result = replace(result, first_move=moves[0], later_moves=moves[1:], asked=trial.asked)
+    if trial.has_base and not trial.rounds:
+        result = replace(result, unpaired=True)
+    if trial.need:
+        return replace(result, change="unconfirmed")
+    if not trial.setup.comparisons and pair.base:
         return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
 
-    found: list[CheckChange] = [change for change in _BY_IMPORTANCE if change in trial.changes.values()]
-    leading: CheckChange = found[0] if found else "still_passing"
+    changes = trial.changes
+    found = {change for _, change in changes}
+    leading = next((change for change in _BY_IMPORTANCE if change in found), _BY_IMPORTANCE[-1])
     change: Change = leading
-    if base is None:
+    if not trial.has_base:
         change = "added"
     elif loosened and leading in ("still_passing", "fixed"):
         change = "loosened"
     status = _PROVEN_STATUS.get(leading, head.status)
+    decisive = [comparison for comparison, each in changes if each == leading != "still_passing"]
     return replace(
         result,
         status=status,
         head=replace(head, status=status),
         change=change,
         reason=f"no usable base: {trial.base_problem.message}" if trial.base_problem else "",
-        blocks=trial.regressed and (trial.setup.can_block or _fails_beyond_what_was_accepted(pair, trial)),
-        confirmed=trial.confirmed and leading in ("regressed", "fixed"),
-        evidence=tuple(
-            Evidence(
-                check.label, tally.base or 0, 0 if tally.base is None else tally.samples, tally.head, tally.samples
-            )
-            for check in pair.case.assertions
-            if trial.changes.get(check.identity) == leading and (tally := trial.tally(check.identity))
-        ),
+        blocks=trial.regressed and (trial.setup.can_block or _fails_beyond_what_was_accepted(pair, trial, decisive)),
+        confirmed=leading in ("regressed", "fixed"),
+        evidence=_evidence(pair.case, trial, decisive),
         loosened=loosened,
     )
+
+
+def _evidence(case: Case, trial: Trial, decisive: Sequence[Comparison]) -> tuple[Evidence, ...]:
+    if not decisive:
+        return ()
+    labels = {check.identity: check.label for check in case.assertions}
+    tallies = {comparison.check: trial.tally(comparison) for comparison in decisive}
+    return tuple(Evidence(labels.get(check, check), *tally) for check, tally in tallies.items())
 
 
 def _newly_known(pair: Pair) -> bool:
@@ -85,17 +94,17 @@ def _newly_known(pair: Pair) -> bool:
     return reason is not None and reason != (pair.base.known_failure if pair.base else None)
 
 
-def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial) -> bool:
+def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial, regressed: Sequence[Comparison]) -> bool:
     """A `known_failure` accepts what was failing when it was written. It cannot hide a second check that breaks."""
-    if _newly_known(pair) or trial.base_checks is None:
+    broken = {comparison.against for comparison in regressed if comparison.against}
+    if _newly_known(pair) or not trial.base or not broken:
         return False
-    broken = {check for check in trial.base_checks if trial.changes.get(check) == "regressed"}
-    return bool(broken) and all(sample.failed - broken for sample in trial.base)
+    return all(sample.failed - broken for sample in trial.base)
 
 
 def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None) -> SideResult:
-    """`last` is the sample at which the trial met a problem, on this side or the other."""
-    graded = [*samples, last] if last and (last.failed or not last.problem) else samples
+    """`last` is the sample at which the trial met a problem, if that was on this side."""
+    graded = [*samples, last] if last and last.failed else samples
     passed = sum(not sample.failed for sample in graded)
     status: Status
     if last and last.problem and not last.failed and not last.problem.skipped:

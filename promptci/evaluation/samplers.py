@@ -1,29 +1,25 @@
-"""Where a trial's samples come from when both sides are commits."""
+"""Where a trial's samples come from: the models and programs of today."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
 from promptci.core.case import Assertion, Case
 from promptci.core.errors import Unanswered
 from promptci.core.request import Request
 from promptci.core.sample import Sample
+from promptci.evaluation.comparisons import head_checks_for_base
 from promptci.evaluation.forecast import worst_case
-from promptci.evaluation.grading import graded_sample
+from promptci.evaluation.grading import Grading, graded_sample
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import sampled_sides
-from promptci.evaluation.trial import GradedSample
+from promptci.evaluation.trial import THIS_RUN, GradedSample, Side
 
-
-def admitted(pair: Pair, caller: Caller) -> AbstractAsyncContextManager[None]:
-    """Waits until the budget can cover one more sample of each side."""
-    sides = sampled_sides(pair)
-    open_ended = any(case.target.open_ended for case in sides)
-    return caller.admission.admit(worst_case(sides, caller.prices), open_ended=open_ended)
+_ONLY_THIS_RUN = frozenset([THIS_RUN])
 
 
 class StoredOnly(Struct):
@@ -41,89 +37,72 @@ class StoredOnly(Struct):
         raise Unanswered("not_cached", "unchanged, so not called")
 
 
-class Renewed(Struct):
-    """Asks again in place of the cache. Cases that send the same request share the one new answer."""
+class _Dated(Struct):
+    """The calls of one sample. It notes which runs paid for them."""
 
     caller: Caller
-    seen: set[tuple[str, int]] = set()
+    afresh: bool
+    runs: set[str] = set()
 
     @property
     def cleanup(self) -> AsyncExitStack:
         return self.caller.cleanup
 
     async def sample(self, request: Request, index: int) -> Sample:
-        is_new = (request.digest, index) not in self.seen
-        self.seen.add((request.digest, index))
-        return await self.caller.sample(request, index, afresh=is_new)
+        sample = await self.caller.sample(request, index, afresh=self.afresh)
+        earlier = self.caller.earlier_run(request, index) if sample.cached else None
+        self.runs.add(THIS_RUN if earlier is None else earlier)
+        return sample
 
 
 class LiveSampler(Struct):
-    """Both sides of a pair, asked now."""
+    """The sides of a pair, asked now."""
 
-    pair: Pair
     caller: Caller
-    renewed: Renewed
+    head: Grading
+    base: Grading | None = None
 
-    async def sample(self, index: int, with_base: bool) -> tuple[GradedSample | None, GradedSample]:
-        base, head = self.pair.base, self.pair.case
-        async with admitted(self.pair, self.caller):
-            if base is None or not with_base:
-                return None, await graded_sample(head, index, self.caller)
-            samples = await self._both(base, head, index)
-            if (base.model == head.model and _mixed_versions(samples, head)) or _timed_apart(samples, head):
-                renewed = Renewed(self.caller)
-                for case, sample in zip((base, head), samples, strict=True):
-                    await _refresh(case, index, sample, renewed)
-                samples = await self._both(base, head, index)
-                if base.model == head.model and (mixed := _mixed_versions(samples, head)):
-                    return samples[0], GradedSample(frozenset(), samples[1].answers, Unanswered("transient", mixed))
-            return samples
+    async def sample(self, wanted: Sequence[tuple[Side, int]], afresh: bool = False) -> Sequence[GradedSample]:
+        asked = [(self.base if self.base and side == "base" else self.head, index) for side, index in wanted]
+        cases = [_with_all_checks(grading) for grading, _ in asked if grading.case.needs_answer]
+        open_ended = any(case.target.open_ended for case in cases)
+        async with self.caller.admission.admit(worst_case(cases, self.caller.prices), open_ended=open_ended):
+            if len(asked) == 1:
+                return [await self._one(*asked[0], afresh)]
+            return await asyncio.gather(*(self._one(*each, afresh) for each in asked))
 
-    async def renew_base(self) -> Unanswered | None:
-        assert self.pair.base is not None
-        async with admitted(self.pair, self.caller):
-            return (await graded_sample(self.pair.base, 0, self.renewed)).problem
+    async def _one(self, grading: Grading, index: int, afresh: bool) -> GradedSample:
+        if self.base is None:
+            return await graded_sample(grading, index, self.caller)
+        calls = _Dated(self.caller, afresh)
+        sample = await graded_sample(grading, index, calls)
+        return replace(sample, runs=_ONLY_THIS_RUN if calls.runs == _ONLY_THIS_RUN else frozenset(calls.runs))
 
-    async def _both(self, base: Case, head: Case, index: int) -> tuple[GradedSample, GradedSample]:
-        before, after = await asyncio.gather(
-            graded_sample(base, index, self.caller, self._excuse), graded_sample(head, index, self.caller)
-        )
-        return before, after
-
-    def _excuse(self, check: Assertion, error: Unanswered) -> bool:
-        """A broken scorer or judge on base must not hold up the change that replaces it."""
-        return error.lasting or (not error.skipped and check in self.pair.replaced_checks())
-
-
-def _timed_apart(samples: tuple[GradedSample, GradedSample], case: Case) -> bool:
-    """Whether the head is slower than a base that was timed on another day, when the provider may have been quicker."""
-    base, head = samples
-    if not head.failed or not any(
-        check.timed and check.identity in head.failed - base.failed for check in case.assertions
-    ):
-        return False
-    return len({answer.sample.cached for sample in samples for answer in sample.answers}) > 1
-
-
-async def _refresh(case: Case, index: int, sample: GradedSample, renewed: Renewed) -> None:
-    """Replace cached answers that may be out of date."""
-    for offset, answer in enumerate(sample.answers):
-        if answer.sample.cached or answer.sample.exchanges:
-            try:
-                await case.target.answer(renewed, index * case.samples + offset)
-            except Unanswered:
-                return
-
-
-def _mixed_versions(samples: Iterable[GradedSample], case: Case) -> str | None:
-    """Says so if one id was served by several models. A program may use several ids."""
-    served: dict[str, set[str]] = defaultdict(set)
-    for sample in samples:
-        for answer in sample.answers:
+    def mixed_models(self, samples: Sequence[GradedSample]) -> str | None:
+        """A program may use several ids, so each is looked at on its own."""
+        case = self.head.case
+        if self.base is None or self.base.case.model != case.model:
+            return None
+        served: dict[str, set[str]] = defaultdict(set)
+        for answer in (answer for sample in samples for answer in sample.answers):
             served[case.model_id].add(answer.sample.served_model)
             for call in answer.sample.exchanges or ():
                 served[call.model].add(call.served_model)
-    for model, versions in served.items():
-        if len(known := sorted(versions - {""})) > 1:
-            return f"{model} was served by different models ({', '.join(known)}); pin one"
-    return None
+        for model, versions in served.items():
+            if len(known := sorted(versions - {""})) > 1:
+                return f"{model} was served by different models ({', '.join(known)}); pin one"
+        return None
+
+
+def pair_sampler(pair: Pair, caller: Caller) -> LiveSampler:
+    def excused(check: Assertion, error: Unanswered) -> bool:
+        """A broken scorer or judge on base must not hold up the change that replaces it."""
+        return error.lasting or (not error.skipped and check in pair.replaced_checks())
+
+    base = Grading(pair.base, True, excused, head_checks_for_base(pair)) if pair.base else None
+    return LiveSampler(caller, Grading(pair.case, rejection_fails=True), base)
+
+
+def _with_all_checks(grading: Grading) -> Case:
+    case = grading.case
+    return replace(case, assertions=(*case.assertions, *grading.as_head)) if grading.as_head else case

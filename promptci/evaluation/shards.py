@@ -15,9 +15,11 @@ from promptci.evaluation.forecast import worst_case
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan, sampled_sides
 from promptci.evaluation.prompt_changes import widest_first
-from promptci.evaluation.statistics import most_samples, proof_needed
 from promptci.support.digest import digest
 from promptci.support.problems import Invalid
+
+_SAMPLES_LEASED = 20
+"""A side, for every case and at its worst. That covers every round, and the few cases that are sampled deeper."""
 
 
 def share_of(limit: Amount, count: int) -> Amount:
@@ -26,7 +28,7 @@ def share_of(limit: Amount, count: int) -> Amount:
 
 
 def most_needed(plan: Plan, count: int) -> Amount | None:
-    """A budget whose equal shares let every case be sampled to the end. None if a target is open-ended."""
+    """A budget whose equal shares let every shard finish. None if a target is open-ended."""
     one_round = [Amount()] * count
     for pair in plan.needed.values():
         if any(case.target.open_ended for case in sampled_sides(pair)):
@@ -34,7 +36,7 @@ def most_needed(plan: Plan, count: int) -> Amount | None:
         one_round[_shard_of(pair, count) - 1] += worst_case(sampled_sides(pair), plan.prices)
     dollars = [cost.usd for cost in one_round if cost.usd is not None]
     dearest = Amount(max(cost.tokens for cost in one_round), max(dollars) if len(dollars) == count else None)
-    return dearest * (count * most_samples(proof_needed(_compared_checks(plan.pairs))))
+    return dearest * (count * _SAMPLES_LEASED)
 
 
 def _shard_of(pair: Pair, count: int) -> int:
@@ -59,12 +61,8 @@ def take_shard(plan: Plan, number: int, count: int) -> Plan:
         pairs=mine,
         budget=share_of(plan.budget, count),
         shard=Shard(number, count, whole, positions),
-        checks_elsewhere=_compared_checks(plan.pairs) - _compared_checks(mine),
+        cases_elsewhere=len(plan.needed.keys() - set(positions)),
     )
-
-
-def _compared_checks(pairs: Iterable[Pair]) -> int:
-    return sum(len(pair.head.assertions) for pair in pairs if pair.head and not pair.unchanged)
 
 
 def merge_shards(records: Sequence[Record]) -> Results:

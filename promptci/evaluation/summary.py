@@ -68,7 +68,7 @@ def _compared_sides(cases: Sequence[CaseResult]) -> BothSides:
     return [
         (case.base or case.head, case.head)
         for case in cases
-        if case.head and case.change not in (None, "added", "removed", "undecided")
+        if case.head and case.change not in (None, "added", "removed", "undecided") and (case.base or not case.unpaired)
     ]
 
 

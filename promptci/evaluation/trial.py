@@ -1,16 +1,22 @@
 """A trial is one case's samples on both sides, and what they show so far."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from promptci.core.errors import Unanswered
-from promptci.core.record import COMPLETE_ANSWER, Answer
-from promptci.core.trace import ModelCall
-from promptci.evaluation.statistics import SHORT_PROOF, CheckChange, Tally, decide, decide_exactly
+from promptci.core.record import Answer
+from promptci.evaluation.comparisons import Comparison
+from promptci.evaluation.rule import CheckChange, Decision, Need, Tally, decide, decide_exactly, decide_new
 from promptci.support.digest import digest
+
+Side = Literal["base", "head"]
+
+THIS_RUN = "this run"
+_TRIES_AT_A_BASE = 3
+"""A base that gave a check no result this many times never will. One error says nothing of a side."""
 
 
 class GradedSample(Struct, frozen=True):
@@ -21,45 +27,61 @@ class GradedSample(Struct, frozen=True):
     answers: tuple[Answer, ...] = ()
     problem: Unanswered | None = None
     """Set when there is no usable answer or grade."""
-    ungraded: tuple[tuple[str, Unanswered], ...] = ()
-    """The base's checks that gave no grade and are not worth waiting for, each with its error."""
+    ungraded: frozenset[str] = frozenset()
+    """The ids of the checks that gave no result."""
+    rejection: Unanswered | None = None
+    """Set when the request was rejected, or the program crashed. That is a failure, and no check has a result."""
+    failed_as_head: frozenset[str] = frozenset()
+    """On base: which of the head's edited checks the answer fails."""
+    runs: frozenset[str] = frozenset()
+    """The runs that paid for its calls, judges' included."""
+
+    def passes(self, check: str) -> bool | None:
+        if check in self.failed or check in self.failed_as_head:
+            return False
+        return None if self.rejection or check in self.ungraded else True
 
 
 class Sampler(Protocol):
-    """Where a trial's samples come from: two commits, a baseline and today, or a simulation."""
+    """Where a trial's samples come from: two commits, today's model, or a simulation."""
 
-    async def sample(self, index: int, with_base: bool) -> tuple[GradedSample | None, GradedSample]:
-        """The base's and the head's sample of that index. The base's is None if it was not asked for."""
+    async def sample(self, wanted: Sequence[tuple[Side, int]], afresh: bool = False) -> Sequence[GradedSample]:
+        """One for each side and index. With `afresh`, no answer that an earlier run cached is used."""
 
-    async def renew_base(self) -> Unanswered | None:
-        """Ask the base again for its first sample, in place of the cached one. Returns what stopped that."""
+    def mixed_models(self, samples: Sequence[GradedSample]) -> str | None:
+        """Says so if these cannot be compared, because one id was served by different models."""
 
 
 class TrialSetup(Struct, frozen=True, kw_only=True):
     sampler: Sampler
-    head_checks: Sequence[str]
-    base_checks: Sequence[str] | None
-    """None when the case has no base."""
-    once: bool = False
-    """There is nothing to compare, so one sample is all."""
+    comparisons: Sequence[Comparison] = ()
+    """With none, the first samples are all that is taken."""
+    proof: float = 0.0
+    """The evidence that it takes to call this case regressed."""
+    has_base: bool = False
+    baseline: Sequence[GradedSample] = ()
+    """The whole base side, if it was stored and cannot be asked again."""
+    least_samples: int = 1
+    """Of the head."""
+    rule: Callable[[Tally], Decision] | None = None
+    """In place of the usual one."""
     can_block: bool = True
-    target: str = ""
-    """The digest of the head's target, if other trials could share it."""
-    steady: Collection[str] = ()
-    """The checks whose result does not depend on the sample."""
-
-
-class Decided(Struct, frozen=True):
-    confirmed: bool
-    """False if less proof was asked for, because the verdict was already certain."""
+    suite: str = ""
+    model: str = ""
+    requests: tuple[str, str] = ("", "")
+    """The digests of the base's target and the head's."""
 
 
 class Stopped(Struct, frozen=True):
-    """An error or the budget ended the trial. The samples that met it are kept for the report."""
+    """An error or the budget ended the trial. The sample that met it is kept for the report."""
 
     problem: Unanswered
-    base: GradedSample | None = None
-    head: GradedSample | None = None
+    side: Side = "head"
+    sample: GradedSample | None = None
+
+    @property
+    def is_rejection(self) -> bool:
+        return self.problem.cause == "rejected" and not (self.sample and self.sample.answers)
 
 
 @dataclass(slots=True, eq=False)
@@ -67,116 +89,145 @@ class Trial:
     setup: TrialSetup
     base: list[GradedSample] = field(default_factory=list)
     head: list[GradedSample] = field(default_factory=list)
-    changes: dict[str, CheckChange] = field(default_factory=dict)
-    """The checks that are decided, apart from those that have always passed."""
-    ending: Decided | Stopped | None = None
+    rounds: int = 0
+    """How many of its samples were taken in pairs whatever they would show. Only those can prove a broad drop."""
+    decisions: list[Decision] = field(default_factory=list)
+    """One for each comparison, on the samples so far."""
+    stopped: Stopped | None = None
     base_problem: Unanswered | None = None
     """Why the base was given up."""
 
+    def __post_init__(self) -> None:
+        self.base += self.setup.baseline
+
+    @property
+    def has_base(self) -> bool:
+        return self.setup.has_base and self.base_problem is None
+
     @property
     def decided(self) -> bool:
-        return isinstance(self.ending, Decided)
-
-    @property
-    def confirmed(self) -> bool:
-        return self.ending == Decided(confirmed=True)
-
-    @property
-    def problem(self) -> Unanswered | None:
-        return self.ending.problem if isinstance(self.ending, Stopped) else None
+        return not (self.stopped or self.need)
 
     @property
     def regressed(self) -> bool:
-        return "regressed" in self.changes.values()
+        return "regressed" in self.decisions
 
     @property
-    def base_checks(self) -> Sequence[str] | None:
-        """None when there is no usable base. A check that the base cannot grade counts as new."""
-        if self.setup.base_checks is None or self.base_problem:
+    def need(self) -> Need | None:
+        """What to sample next. None once the trial is decided or stopped."""
+        if self.stopped:
             return None
-        ungraded = {check for sample in self.base for check, _ in sample.ungraded}
-        return (
-            [check for check in self.setup.base_checks if check not in ungraded] if ungraded else self.setup.base_checks
-        )
-
-    def tally(self, check: str) -> Tally:
-        base = sum(check not in sample.failed for sample in self.base) if check in (self.base_checks or ()) else None
-        return Tally(len(self.head), sum(check not in sample.failed for sample in self.head), base)
+        if (missing := self.setup.least_samples - len(self.head)) > 0:
+            return Need(head=missing)
+        needs = [decision for decision in self.decisions if type(decision) is Need]
+        return Need(*map(max, zip(*needs, strict=True))) if needs and not self.regressed else None
 
     @property
-    def first_move(self) -> int:
-        """Counts only the checks that both sides have, so that by chance it goes either way alike."""
-        if not self.base or (base_checks := self.base_checks) is None:
-            return 0
-        balance = len(self.base[0].failed.intersection(self.setup.head_checks))
-        balance -= len(self.head[0].failed.intersection(base_checks))
+    def changes(self) -> list[tuple[Comparison, CheckChange]]:
+        decided = zip(self.setup.comparisons, self.decisions, strict=False)
+        return [(comparison, decision) for comparison, decision in decided if isinstance(decision, str)]
+
+    def tally(self, comparison: Comparison) -> Tally:
+        against = comparison.against
+        base = [sample.passes(against) for sample in self.base] if against else []
+        head = [sample.passes(comparison.check) for sample in self.head]
+        return Tally(base.count(True), len(base) - base.count(None), head.count(True), len(head) - head.count(None))
+
+    def move(self, index: int) -> int:
+        """-1 if the head's sample of that index did worse than the base's, 1 if better, and 0 otherwise."""
+        base, head, balance = self.base[index], self.head[index], 0
+        for comparison in self.setup.comparisons if base.failed or base.failed_as_head or head.failed else ():
+            if comparison.against and comparison.in_flips:
+                before, after = base.passes(comparison.against), head.passes(comparison.check)
+                balance += 0 if before is None or after is None else after - before
         return (balance > 0) - (balance < 0)
 
     @property
-    def asked(self) -> str:
-        """Equal for trials whose first moves rest on one answer. For a program, that is its first changed call."""
-        before, after = (
-            [(call.model, call.request) for sample in side[:1] for call in _calls_in(sample)]
-            for side in (self.base, self.head)
-        )
-        return next((digest(call) for call in after if call not in before), self.setup.target)
+    def moves(self) -> tuple[int, ...]:
+        return tuple(map(self.move, range(self.rounds))) if self.has_base else ()
 
     @property
-    def base_is_older(self) -> bool:
-        """Whether the base's first sample came from the cache, and the head's was asked for just now."""
-        cached = [all(answer.sample.cached for answer in first.answers) for first in (*self.base[:1], *self.head[:1])]
-        return cached == [True, False]
+    def asked(self) -> str:
+        """What each side asked. For a program, that is its first call that the other side does not make."""
+        calls = [
+            [(call.model, call.request) for answer in side[0].answers[:1] for call in answer.sample.exchanges or ()]
+            for side in (self.base, self.head)
+        ]
+        firsts = (
+            next((digest(call) for call in own if call not in other), None) for own, other in (calls, calls[::-1])
+        )
+        return " ".join(first or target for first, target in zip(firsts, self.setup.requests, strict=True)).strip()
 
-    async def start_over(self) -> None:
-        self.base, self.head, self.changes = [], [], {}
-        problem = await self.setup.sampler.renew_base()
-        # A retired model cannot be asked again, so its cached answers have to do.
-        self.ending = Stopped(problem) if problem and not problem.lasting else None
+    @property
+    def spans_runs(self) -> bool:
+        """Whether some samples are older than others, so that the model or the judge may have moved between them."""
+        runs = frozenset().union(*(sample.runs for sample in (*self.base, *self.head)))
+        return self.has_base and bool(self.base) and (len(runs) > 1 or "" in runs)
 
-    async def advance(self, proof: float) -> None:
-        """Take one more sample a side."""
-        setup = self.setup
-        base, head = await setup.sampler.sample(len(self.head), self.base_checks is not None)
-        # A scorer that crashes on a broken answer must not hide the check that shows what broke.
-        goes_on = head.failed and setup.can_block and not setup.once and head.problem and head.problem.lasting
-        head_problem = None if goes_on else head.problem
-        if base and not head_problem and (hopeless := self._why_useless(base)):
-            # A base that can never answer must not hold up the change that mends it.
-            self.base_problem, self.base, base = hopeless, [], None
-        if problem := head_problem or (base and base.problem):
-            self.ending = Stopped(problem, base, head)
-            return
-        self.head.append(head)
-        if base:
-            self.base.append(base)
-        self.weigh(proof)
-        if self.decided and not self.regressed:
-            for problem in (sample.problem for sample in self.head if sample.problem):
-                self.ending = Stopped(problem)
-                break
+    async def take(self, need: Need) -> None:
+        base = range(len(self.base), len(self.base) + need.base) if self.has_base and not self.setup.baseline else ()
+        wanted: list[tuple[Side, int]] = [("base", index) for index in base]
+        wanted += [("head", index) for index in range(len(self.head), len(self.head) + need.head)]
+        await self._fetch(wanted, afresh=False)
+        if self.base and not self.stopped and self.setup.sampler.mixed_models(self.base + self.head):
+            await self.renew()
+            if not self.stopped and (mixed := self.setup.sampler.mixed_models(self.base + self.head)):
+                self.stopped, self.decisions = Stopped(Unanswered("transient", mixed)), []
 
-    def _why_useless(self, base: GradedSample) -> Unanswered | None:
-        """The error, if the base will never answer, or can be graded by none of the head's checks."""
-        if base.problem:
-            return base.problem if base.problem.lasting else None
-        if not base.ungraded:
-            return None
-        shared = set(self.base_checks or ()).intersection(self.setup.head_checks) - {COMPLETE_ANSWER}
-        return None if shared - dict(base.ungraded).keys() else base.ungraded[0][1]
+    def resume(self) -> None:
+        """Go on without the sample that stopped the trial."""
+        self.stopped = None
+        self._weigh()
 
-    def weigh(self, proof: float) -> None:
-        setup = self.setup
-        ever_failed = frozenset().union(*(sample.failed for sample in (*self.base, *self.head)))
-        undecided = False
-        for check in () if setup.once else ever_failed.intersection(setup.head_checks).difference(self.changes):
-            tally = self.tally(check)
-            if change := decide_exactly(tally) if check in setup.steady else decide(tally, proof):
-                self.changes[check] = change
-            else:
-                undecided = True
-        if self.regressed or not undecided:
-            self.ending = Decided(confirmed=proof > SHORT_PROOF)
+    async def renew(self) -> None:
+        """Ask again for every sample that an earlier run paid for."""
+        sides: dict[Side, list[GradedSample]] = {"base": self.base, "head": self.head}
+        old = [(side, at) for side in sides for at, sample in enumerate(sides[side]) if sample.runs - {THIS_RUN}]
+        if old:
+            await self._fetch(old, afresh=True)
 
+    async def _fetch(self, wanted: Sequence[tuple[Side, int]], afresh: bool) -> None:
+        for (side, index), sample in zip(wanted, await self.setup.sampler.sample(wanted, afresh), strict=True):
+            samples, problem = self.base if side == "base" else self.head, sample.problem
+            if problem and side == "base" and problem.cause == "model_gone":
+                # A retired base must not hold up the change that leaves it. What it once answered has to do.
+                self.base_problem = None if afresh else problem
+            elif problem and not (side == "head" and self._goes_on_past(sample, problem)):
+                if self.stopped is None or side == "head":
+                    self.stopped = Stopped(problem, side, sample)
+            elif index <= len(samples):
+                samples[index : index + 1] = [sample]
+        self._weigh()
 
-def _calls_in(sample: GradedSample) -> Sequence[ModelCall]:
-    return (sample.answers[0].sample.exchanges or ()) if sample.answers else ()
+    def _goes_on_past(self, sample: GradedSample, problem: Unanswered) -> bool:
+        """A scorer that crashes on a broken answer must not hide the check that shows what broke."""
+        return bool(sample.failed and self.setup.comparisons) and self.setup.can_block and problem.lasting
+
+    def _weigh(self) -> None:
+        rejections = [sample.rejection for sample in self.base]
+        if len(rejections) >= _TRIES_AT_A_BASE and all(rejections) and not all(each.rejection for each in self.head):
+            self.base_problem = rejections[0]
+        if self.base_problem:
+            self.base = []
+        ready = len(self.head) >= self.setup.least_samples and not self.stopped
+        self.decisions = list(map(self._decide, self.setup.comparisons)) if ready else []
+        if not (self.regressed or self.need or self.stopped):
+            self.stopped = next((Stopped(sample.problem) for sample in self.head if sample.problem), None)
+
+    def _decide(self, comparison: Comparison) -> Decision:
+        setup, tally = self.setup, self.tally(comparison)
+        if setup.rule:
+            return setup.rule(tally)
+        if not tally.head_total:
+            return "still_passing"
+        proof = setup.proof * len(setup.comparisons)
+        ungradable = not tally.base_total and len(self.base) >= _TRIES_AT_A_BASE
+        if comparison.against is None or not self.has_base or ungradable:
+            if comparison.exact and not tally.head_passed:
+                return "regressed"
+            # An edited check that cannot grade the base's answers is left to its other comparison.
+            twice = sum(other.check == comparison.check for other in setup.comparisons) > 1
+            return "still_passing" if twice and comparison.in_flips else decide_new(tally, proof)
+        if comparison.exact or (comparison.same_answers and tally.head_passed == tally.head_total):
+            return decide_exactly(tally)
+        return decide(tally, proof, bool(setup.baseline))

@@ -1,13 +1,23 @@
 """The one place where a verdict is drawn. It is a pure function, so merged shards get the verdict of a single run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
-from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Objection, Record, Results, Verdict
+from promptci.core.record import (
+    COMPLETE_ANSWER,
+    EXPECTED_AN_ANSWER,
+    CaseResult,
+    Grade,
+    Objection,
+    Record,
+    Results,
+    Verdict,
+)
 from promptci.core.summary import Figures
-from promptci.evaluation.sampling import broad_drop
+from promptci.evaluation.flips import Group, Moves, broad_drop
+from promptci.evaluation.rule import visible_drop
 from promptci.evaluation.summary import summarize
 from promptci.support.strings import counted
 
@@ -22,10 +32,12 @@ class Policy(Struct, frozen=True):
 
 def conclude(results: Results, policy: Policy) -> Record:
     cases, summary = results.cases, summarize(results)
-    objections, drop = list(results.objections), None
+    objections, drop, visible = list(results.objections), None, None
     if not results.shard:  # These need all the cases, so they wait until the shards are merged.
-        drop = broad_drop(case for case in cases if case.known_failure is None)
-        objections += _empty_suites(cases)
+        groups = _compared_groups(cases)
+        drop = broad_drop((group, Moves(case.moves, case.asked)) for group in groups for case in groups[group])
+        visible = _visible_drop(groups.values())
+        objections += _untested_suites(cases)
         objections += _cost_increase(summary.total, policy.max_cost_increase)
         objections += _other_failures(cases) if policy.any_failure_blocks else ()
     verdicts = {objection.verdict for objection in objections}
@@ -36,7 +48,7 @@ def conclude(results: Results, policy: Policy) -> Record:
         verdict = "incomplete"
     found = {name: getattr(results, name) for name in Results.__struct_fields__}
     found["objections"] = tuple(dict.fromkeys(objections))
-    return Record(**found, verdict=verdict, broad_drop=drop, summary=summary)
+    return Record(**found, verdict=verdict, broad_drop=drop, visible_drop=visible, summary=summary)
 
 
 def _still_to_run(results: Results) -> bool:
@@ -44,19 +56,51 @@ def _still_to_run(results: Results) -> bool:
     return results.planned_only and any(case.change not in ("unchanged", "removed") for case in results.cases)
 
 
-def _empty_suites(cases: Sequence[CaseResult]) -> Iterator[Objection]:
-    """With no whole answer on either side, every case is "still failing" and nothing was tested."""
-    answers: dict[str, list[Answer]] = defaultdict(list)
+def _compared_groups(cases: Sequence[CaseResult]) -> dict[Group, list[CaseResult]]:
+    groups = defaultdict(list)
     for case in cases:
-        if case.head and case.change not in (None, "unchanged") and case.known_failure is None:
-            answers[case.suite] += case.head.answers
-    for suite, given in answers.items():
-        if given and all(_is_incomplete(answer) for answer in given):
-            yield Objection("incomplete", f"Every answer in {suite} was empty or cut off. Raise `max_tokens`.")
+        if case.known_failure is None and (case.base or case.unpaired or case.first_move):
+            groups[case.suite, case.model].append(case)
+    return groups
 
 
-def _is_incomplete(answer: Answer) -> bool:
-    return any(result.check == COMPLETE_ANSWER and result.status == "failed" for result in answer.checks)
+def _visible_drop(groups: Collection[Sequence[CaseResult]]) -> tuple[float, float] | None:
+    drops = []
+    for cases in groups:
+        paired = [case for case in cases if not case.unpaired]
+        # A few cases that do not flip are no proof that none would.
+        flip_rate = (sum(case.first_move != 0 for case in paired) + 0.5) / (len(paired) + 5)
+        drops.append(round(visible_drop(len(cases), flip_rate), 2))
+    return (min(drops), max(drops)) if drops else None
+
+
+def _untested_suites(cases: Sequence[CaseResult]) -> Iterator[Objection]:
+    """A case with no whole answer on either side is "already failing". If most are, the suite was not tested."""
+    faults: dict[Group, list[Grade | None]] = defaultdict(list)
+    for case in cases:
+        if case.head and case.head.answers and case.change not in (None, "unchanged") and case.known_failure is None:
+            faults[case.suite, case.model].append(_why_no_answer(case))
+    for (suite, _), found in faults.items():
+        if 2 * len(unanswered := [fault for fault in found if fault]) > len(found):
+            share = f"{len(unanswered):,} of {counted(len(found), 'case')} in {suite}"
+            if 2 * len(rejected := [fault for fault in unanswered if fault.expected == EXPECTED_AN_ANSWER]) > len(
+                unanswered
+            ):
+                yield Objection("incomplete", f"{share} got no answer: {rejected[0].found}")
+            else:
+                yield Objection("incomplete", f"{share} had only empty or cut-off answers. Raise `max_tokens`.")
+
+
+def _why_no_answer(case: CaseResult) -> Grade | None:
+    """None if the head gave a whole answer even once, or if its failure blocks anyway."""
+    fault = None
+    for answer in () if case.blocks or case.head is None else case.head.answers:
+        fault = next(
+            (each for each in answer.checks if each.check == COMPLETE_ANSWER and each.status == "failed"), None
+        )
+        if fault is None:
+            break
+    return fault
 
 
 def _other_failures(cases: Sequence[CaseResult]) -> Iterator[Objection]:

@@ -34,7 +34,7 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
         notes.append("new case")
     elif kind == "loosened":
         notes.append(f"would fail {_labels(case.loosened)}")
-    elif kind in ("flaky", "still_failing", "known", "added") and (checks := failing_checks(case)):
+    elif kind in ("flaky", "still_failing", "known", "added", "unconfirmed") and (checks := failing_checks(case)):
         notes.append(f"fails {_labels(checks)}")
     if kind == "undecided" or (kind == "added" and case.reason):
         notes.append(shorten(case.reason.strip().partition("\n")[0], 300))

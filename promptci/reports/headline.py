@@ -61,6 +61,8 @@ def _failures(view: Overview) -> Iterator[str]:
     record = view.record
     if regressed := view.of["regressed"]:
         yield f"{counted(len(regressed), 'case')} regressed"
+        if more := sum(case.status == "failed" for case in view.of["unconfirmed"]):
+            yield f"{more:,} more may have"
     elif drop := record.broad_drop:
         yield f"broad drop: {counted(drop.worse, 'case')} got worse and {drop.better:,} better"
     if failed := len(view.of["failed"]):

@@ -12,7 +12,13 @@ from promptci.reports.text import one_line, visible
 
 _LEAST_SECONDS = 0.001
 """junit-xml leaves out a time of zero, and some readers then show NaN."""
-_EXCUSES = {"known": "known failure", "still_failing": "already failing on base", "flaky": "flaky", "added": "flaky"}
+_EXCUSES = {
+    "unconfirmed": "not followed up",
+    "known": "known failure",
+    "still_failing": "already failing on base",
+    "flaky": "flaky",
+    "added": "flaky",
+}
 
 
 def junit_report(record: Record) -> str:

@@ -21,6 +21,8 @@ _NAMED = 5
 _OPEN_REASONS = 3
 _OPEN_NOTICES = 5
 _OPEN_PROMPTS = 5
+_LARGEST_DROP = 60
+"""In points. A suite that shows only a larger fall than this is too small for its pass rate to say anything."""
 _UNREMARKABLE = ("passed", "not_run", "unchanged")
 
 
@@ -43,6 +45,7 @@ class Outline:
             table(("", "Tokens", "Cost"), plan_rows(record)),
             _messages(list(plan_notes(record, self.links is not None))),
             _messages(record.observations),
+            _messages(list(self._limits())),
             Section([facts] if (facts := list(self._facts())) else [], lambda spans: [line(*spans, tone="quiet")]),
         )
 
@@ -50,7 +53,8 @@ class Outline:
         """The worst failures, then what else is open, then what is folded."""
         view = self.view
         # A broad drop has no proved case, so the cases that slipped stand in as examples.
-        slipped = [case for case in view.of["flaky"] if case.first_move < 0] if self.record.broad_drop else []
+        unproved = (*view.of["flaky"], *view.of["unconfirmed"]) if self.record.broad_drop else ()
+        slipped = [case for case in unproved if sum(case.moves) < 0]
         groups = same_failures(view.blocking or slipped, _OPEN_FAILURES)[:_OPEN_FAILURES]
         others = [case for case in view.blocking if not any(case is group[0] for group in groups)]
         sections = _filled(
@@ -104,10 +108,26 @@ class Outline:
     def _objections(self) -> Iterator[str]:
         yield from (objection.message for objection in self.record.objections)
         if (drop := self.record.broad_drop) and not self.view.of["regressed"]:
-            odds = "less than once in a million" if drop.chance < 1e-6 else f"about once in {1 / drop.chance:,.0f}"
+            odds = "once in a million" if drop.chance < 1e-6 else f"once in {1 / drop.chance:,.0f}"
+            where = f" in {quoted(drop.suite)} on {quoted(drop.model)}" if drop.suite else ""
+            samples = f"over {drop.rounds:,} samples a side" if drop.rounds > 1 else "on their first samples"
             yield (
-                f"No single case is proved broken, but on their first samples {drop.worse:,} got worse "
-                f"and {drop.better:,} better. Chance alone does that {odds} runs."
+                f"No single case is proved broken, but {samples} {drop.worse:,}{where} got worse "
+                f"and {drop.better:,} better. Chance alone does that less than {odds} runs."
+            )
+
+    def _limits(self) -> Iterator[str]:
+        """What this run could have seen, and what it left unmeasured."""
+        record = self.record
+        if record.verdict == "pass" and record.visible_drop:
+            least, most = (round(100 * drop) for drop in record.visible_drop)
+            points = f"{least}" if least == most else f"{least} to {min(most, 100)}"
+            broad = f", or a fall of {points} points in a suite's pass rate" if least <= _LARGEST_DROP else ""
+            yield f"This run would probably have caught a case that nearly always fails now{broad}."
+        if unasked := sum(case.unpaired and case.base is None for case in record.cases):
+            yield (
+                f"The budget was short, so the head was asked first, and {counted(unasked, 'case')} had no need of "
+                "the base. Fixes and changes in cost there were not measured."
             )
 
     def _facts(self) -> Iterator[str]:
@@ -129,12 +149,8 @@ class Outline:
 
     def _warnings(self) -> Iterator[str]:
         view = self.view
-        regressed = view.of["regressed"]
-        if unconfirmed := sum(not case.confirmed for case in regressed):
-            yield (
-                f"Confirmed one by one: {len(regressed) - unconfirmed:,} of {counted(len(regressed), 'regression')}. "
-                "The verdict was already certain, so the rest got fewer samples."
-            )
+        if unconfirmed := len(view.of["unconfirmed"]):
+            yield f"The verdict was already certain, so no more was spent on {counted(unconfirmed, 'open case')}."
         if view.newly_known:
             yield f"Newly marked as a known failure, so no longer blocking: {self._names(view.newly_known)}."
         if view.of["loosened"]:

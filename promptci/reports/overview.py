@@ -11,6 +11,7 @@ Kind = Literal[
     "regressed",
     "failed",
     "undecided",
+    "unconfirmed",
     "fixed",
     "flaky",
     "loosened",
@@ -34,6 +35,7 @@ KINDS: dict[Kind, Style] = {
     "regressed": Style("Regressed", "bad"),
     "failed": Style("Failed", "bad"),
     "undecided": Style("Undecided", "warning"),
+    "unconfirmed": Style("Not followed up", "warning"),
     "loosened": Style("Loosened", "warning"),
     "removed": Style("Removed", "plain"),
     "fixed": Style("Fixed", "good"),
@@ -57,7 +59,7 @@ def kind_of(case: CaseResult) -> Kind:
         return case.change
     if case.fails_as_known:
         return "known"
-    if case.change in ("fixed", "flaky", "loosened", "added", "still_failing"):
+    if case.change in ("fixed", "flaky", "loosened", "added", "still_failing", "unconfirmed"):
         return case.change
     return "passed" if case.status == "passed" else "not_run"
 

@@ -65,7 +65,7 @@ def test_the_server_never_bills_more_than_the_budget(repo, provider, short_pause
     assert spend["usd"] <= (usd or 1)
 
 
-def test_a_short_budget_is_nine_tenths_used_on_whole_comparisons_from_every_suite(repo, provider):
+def test_a_short_budget_is_nine_tenths_used_on_the_heads_of_every_suite(repo, provider):
     for side in ("base", "head"):
         for name in "ab":
             write_suite(repo, 150, f"{name}.promptci.yaml", text=f" {name} {side}", max_tokens=200)
@@ -76,8 +76,8 @@ def test_a_short_budget_is_nine_tenths_used_on_whole_comparisons_from_every_suit
     result = repo.compare("--budget-tokens", 6000)
 
     asked = {side: {c.prompt[:-5] for c in provider.calls if c.prompt.endswith(side)} for side in ("base", "head")}
-    assert (result.code, asked["base"]) == (3, asked["head"])
-    assert {prompt[-1] for prompt in asked["base"]} == {"a", "b"}
+    assert (result.code, asked["base"]) == (3, set())
+    assert {prompt[-1] for prompt in asked["head"]} == {"a", "b"}
     assert 0.9 * 6000 <= provider.billed_tokens <= 6000
     assert result.record["budget"]["needed"]["tokens"] > 0
 
@@ -96,7 +96,7 @@ def test_when_head_can_never_fit_its_bases_are_not_paid_for(repo, provider):
     repo.commit()
     write_suite(repo, 20, text="long " * 3000)
 
-    assert (repo.compare("--budget-tokens", 3000).code, len(provider.calls)) == (3, 1)
+    assert (repo.compare("--budget-tokens", 3000).code, len(provider.calls)) == (3, 0)
 
 
 def test_cached_answers_need_no_budget(repo, provider):

@@ -111,16 +111,16 @@ def test_the_setting_that_the_error_shows_selects_chat_completions(repo, provide
     assert repo.run().code == 0
 
 
-def test_a_rejected_request_is_not_tried_again_or_cached_and_stops_no_other(repo, provider):
+def test_a_request_that_is_rejected_three_times_is_an_error_that_is_not_cached_and_stops_no_other(repo, provider):
     write_suite(repo, 2)
     provider.answer = lambda call: (
         http_error(400, "`x` is deprecated for this model") if "0" in call.prompt else call.prompt
     )
-    assert (repo.run().statuses, len(provider.calls)) == ({"c0": "error", "c1": "passed"}, 2)
+    assert (repo.run().statuses, len(provider.calls)) == ({"c0": "error", "c1": "passed"}, 4)
 
     provider.answer = lambda call: call.prompt
 
-    assert (repo.run().code, len(provider.calls)) == (0, 3)
+    assert (repo.run().code, len(provider.calls)) == (0, 5)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -106,7 +106,6 @@ def test_verdicts_reasons_thresholds_and_negation(repo, provider):
         "fair": "Reason: Mostly.\nScore: 0.7",
         "odd": "YES or NO? My answer is NO.",
         "shy": Reply("YES", "refusal"),
-        "down": http_error(400, "context too long"),
     }
     rows = [
         (JUDGE, "good", "passed", "It says thanks."),
@@ -120,7 +119,11 @@ def test_verdicts_reasons_thresholds_and_negation(repo, provider):
         (JUDGE, "shy", "error", "refused"),
         (f"not_{JUDGE}", "down", "error", "context too long"),
     ]
-    assert_graded(repo, provider, rows, helper=lambda call: replies[re.search(r"<answer-\w+>\n(\w+)", call.prompt)[1]])
+
+    def judge(call):
+        return replies.get(re.search(r"<answer-\w+>\n(\w+)", call.prompt)[1]) or http_error(400, "context too long")
+
+    assert_graded(repo, provider, rows, helper=judge)
 
 
 @pytest.mark.parametrize(("first", "caps"), [("Hmm.", [2048, 2048]), (Reply("YES", "length"), [2048, 4096])])

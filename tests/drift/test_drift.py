@@ -135,8 +135,16 @@ def test_a_failed_update_keeps_the_old_baseline(recorded, provider, answer):
     assert recorded.git("status", "--porcelain") == f"?? {FILE}"
 
 
+def test_requests_that_are_now_always_rejected_are_drift(recorded, provider):
+    provider.answer = lambda call: http_error(400, "`stop` is no longer supported")
+
+    result = drift(recorded)
+
+    assert (result.code, "`stop` is no longer supported" in result.stderr) == (1, True)
+
+
 def test_an_outage_is_incomplete(recorded, provider):
-    provider.answer = lambda call: http_error(400)
+    provider.answer = lambda call: http_error(500, headers={"x-should-retry": "false"})
 
     assert (drift(recorded).code, set(drift(recorded).changes.values())) == (3, {"undecided"})
 
@@ -245,7 +253,7 @@ def test_a_file_that_cannot_be_read_is_left_alone(shop, provider, content, said,
 
 
 def test_too_few_samples_to_confirm_anything_are_refused(recorded):
-    recorded.edit(FILE, '"..........', '"..')
+    recorded.edit(FILE, '"' + "." * 19, '"..')
 
     assert drift(recorded).code == 2
 
@@ -278,7 +286,7 @@ def test_the_diff_of_an_update_is_about_the_case_that_moved(recorded, provider):
     drift(recorded, "--update-baseline")
 
     changed = [new.strip() for old, new in zip(before, steady_lines(), strict=True) if old != new]
-    assert changed == ['"results": ".........x"']
+    assert changed == ['"results": "' + "." * 18 + 'x"']
 
 
 def test_the_baseline_holds_no_secret(shop, provider):

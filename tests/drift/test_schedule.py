@@ -74,7 +74,7 @@ def test_an_alarm_outlasts_luck_an_outage_and_being_closed_until_it_is_accepted(
     week()
     evidence = github.issues[1]["body"]
 
-    provider.answer = lambda call: http_error(400)
+    provider.answer = lambda call: http_error(500, headers={"x-should-retry": "false"})
     assert (week().code, states(github), github.issues[1]["body"]) == (3, ["open"], evidence)
 
     answers = cycle([GOOD, BAD, BAD])
@@ -181,7 +181,7 @@ def test_a_baseline_too_big_for_one_budget_is_finished_by_later_runs(week, shop,
     shop.write("support.promptci.yaml", suite(tests=tests, max_tokens=20))
     shop.commit()
 
-    first, second = week(budget_tokens=3000), week(budget_tokens=3000)
+    first, second = week(budget_tokens=5500), week(budget_tokens=5500)
 
     assert (first.code, second.code) == (3, 0)
     assert set(second.changes.values()) == {"added", "still_passing"}

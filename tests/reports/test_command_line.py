@@ -55,7 +55,7 @@ def test_a_failing_comparison_writes_every_report(shop):
     for report in (result.stdout, *(shop.read(f"out/{name}") for name in ("j.xml", "m.md", "r.html"))):
         assert "Expected to contain `30 days`" in report
         assert "Expected to have at most 5 words" in report
-        assert "base passed 5/5, working tree 0/5" in report
+        assert "base passed 7/7, working tree 0/7" in report
 
 
 def test_junit_of_a_run_tells_failures_from_errors(shop, provider):

@@ -115,11 +115,11 @@ def test_the_answer_shown_is_one_that_failed():
     assert_says(record(replace(failure, head=lucky_first)), "+ for a little while")
 
 
-def test_cases_that_fail_alike_are_grouped_and_the_confirmed_are_counted():
+def test_cases_that_fail_alike_are_grouped():
     opened = markdown_report(SCENES["300-regressions"], LINKS).partition("<details>")[0]
 
     assert opened.count("```diff") == 2
-    assert_says(SCENES["300-regressions"], "and 144 more", "Confirmed one by one: 8 of 300", "0/150 (150 regressed)")
+    assert_says(SCENES["300-regressions"], "and 144 more", "0/150 (150 regressed)")
 
 
 @pytest.mark.parametrize("limit", [1_000, 5_000, 60_000])

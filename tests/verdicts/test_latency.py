@@ -42,7 +42,7 @@ def test_timed_calls_do_not_queue_behind_each_other(repo, provider, model, flags
     assert min(most, 2) <= max(seen) <= most
 
 
-@pytest.mark.parametrize(("slow", "change"), [(("base", "head"), "still_failing"), (("head",), "regressed")])
+@pytest.mark.parametrize(("slow", "change"), [(("base", "head"), "flaky"), (("head",), "regressed")])
 def test_a_slow_head_is_set_against_a_base_that_is_timed_now(repo, provider, monkeypatch, slow, change):
     # The answer says how long it took, so that a busy machine changes nothing.
     read = transport.read_reply
@@ -57,5 +57,5 @@ def test_a_slow_head_is_set_against_a_base_that_is_timed_now(repo, provider, mon
 
     first, calls = repo.compare(), len(provider.calls)
 
-    assert (first.changes, first.cases["a"].get("first_move", 0)) == ({"a": change}, -(change == "regressed"))
+    assert (first.changes, first.code) == ({"a": change}, change == "regressed")
     assert (repo.compare().changes, len(provider.calls)) == (first.changes, calls)

@@ -294,7 +294,7 @@ def test_a_judge_that_gives_no_verdict_on_base_does_not_hold_up_its_replacement(
 
     result = repo.compare()
 
-    assert (result.code, result.changes) == (0, {"a": "added"})
+    assert (result.code, result.changes) == (0, {"a": "still_passing"})
 
 
 @pytest.mark.parametrize(("verdict", "code", "change"), [("YES", 0, "still_failing"), ("NO", 1, "regressed")])

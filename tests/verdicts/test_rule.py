@@ -6,146 +6,108 @@ import pytest
 from msgspec.structs import replace
 
 from promptci.core.errors import Unanswered
-from promptci.core.record import COMPLETE_ANSWER, Answer, ContractResult, Grade, Objection, Shard
-from promptci.core.sample import Sample, Usage
+from promptci.core.record import COMPLETE_ANSWER, ContractResult, Grade, Objection, Shard
+from promptci.core.sample import Usage
 from promptci.core.summary import Shift
-from promptci.evaluation.sampling import broad_drop, sample_until_decided
-from promptci.evaluation.statistics import (
-    Tally,
-    decide,
-    decide_exactly,
-    most_samples,
-    paired_shift,
-    proof_needed,
-)
+from promptci.evaluation.comparisons import Comparison
+from promptci.evaluation.flips import Moves, broad_drop
+from promptci.evaluation.sampling import Sampling
+from promptci.evaluation.statistics import paired_shift
 from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 from promptci.evaluation.verdict import Policy, conclude
 from tests.reports.records import case, record, side, unrun
+
+X, Y = Comparison("x", "x"), Comparison("y", "y")
 
 
 class Script:
     """For each side, a word for each sample: the checks that fail, or `-`. The last word repeats."""
 
     def __init__(self, base, head):
-        self.words = base.split(), head.split()
+        self.words = {"base": base.split(), "head": head.split()}
 
-    async def sample(self, index, with_base):
-        base, head = (sample(words[min(index, len(words) - 1)]) for words in self.words)
-        return base if with_base else None, head
+    async def sample(self, wanted, afresh=False):
+        return [graded(self.words[side][min(index, len(self.words[side]) - 1)]) for side, index in wanted]
+
+    def mixed_models(self, samples):
+        return None
 
 
-def sample(word):
-    problem = Unanswered(word, word) if word in ("rejected", "transient") else None
+def graded(word):
+    problem = Unanswered(word, word) if word in ("model_gone", "transient") else None
     return GradedSample(frozenset() if problem else frozenset(word) - {"-"}, problem=problem)
 
 
 def trial(base="-", head="x", **fields):
-    return Trial(TrialSetup(sampler=Script(base, head), **{"head_checks": "xy", "base_checks": "xy"} | fields))
+    defaults = {"sampler": Script(base, head), "comparisons": (X, Y), "proof": 200, "has_base": True}
+    return Trial(TrialSetup(**defaults | fields))
 
 
 def sampled(trials, **options):
-    finished = []
-    asyncio.run(sample_until_decided(trials, 250, on_finished=finished.append, **options))
-    assert sorted(map(id, finished)) == sorted(map(id, trials))
+    asyncio.run(Sampling(trials, **options).run())
     return trials
 
 
 @pytest.mark.parametrize(
-    ("fields", "findings", "samples", "first_move"),
+    ("fields", "change", "base_samples", "head_samples"),
     [
-        ({"head": "-"}, {}, 1, 0),
-        ({}, {"x": "regressed"}, 5, -1),
-        ({"head": "xy"}, {"x": "regressed", "y": "regressed"}, 5, -1),
-        ({"base": "x", "head": "-"}, {"x": "fixed"}, 5, 1),
-        ({"base": "x"}, {"x": "still_failing"}, 2, 0),
-        ({"base": "y", "steady": "x"}, {"x": "regressed"}, 1, 0),
-        ({"base_checks": "y"}, {"x": "regressed"}, 4, 0),
-        ({"base": "z", "head": "-", "base_checks": "xyz"}, {}, 1, 0),
-        ({"base": "rejected"}, {"x": "regressed"}, 4, 0),
-        ({"base": "transient"}, {}, 0, 0),
-        ({"once": True}, {}, 1, -1),
+        ({"head": "-"}, "still_passing", 1, 1),
+        ({}, "regressed", 6, 6),
+        ({"base": "x", "head": "-"}, "fixed", 5, 5),
+        ({"base": "x -", "head": "-"}, "flaky", 2, 1),
+        ({"base": "x"}, "still_failing", 2, 1),
+        ({"comparisons": [Comparison("x", "x", exact=True)]}, "regressed", 1, 1),
+        ({"comparisons": [Comparison("x", None)]}, "regressed", 1, 10),
+        ({"base": "model_gone"}, "regressed", 0, 10),
     ],
 )
-def test_one_trial(fields, findings, samples, first_move):
+def test_one_trial_takes_only_the_samples_that_can_tell(fields, change, base_samples, head_samples):
     [done] = sampled([trial(**fields)])
 
-    assert (done.changes, len(done.head), done.first_move) == (findings, samples, first_move)
-    assert done.decided == done.confirmed == bool(samples)
+    assert (done.decisions[0], len(done.base), len(done.head)) == (change, base_samples, head_samples)
 
 
-def test_a_base_is_not_given_up_for_an_error_that_the_head_shares():
-    [done] = sampled([trial("rejected", "rejected")])
+def test_an_outage_on_base_stops_the_trial():
+    [done] = sampled([trial("transient")])
 
-    assert (done.base_checks, done.base_problem, done.problem.cause) == ("xy", None, "rejected")
+    assert (done.decided, done.stopped.side, done.stopped.problem.cause) == (False, "base", "transient")
 
 
-def test_once_the_verdict_is_certain_the_rest_get_a_short_look():
+def test_once_ten_regressions_are_proven_the_rest_are_left():
     fixes, breaks = [trial("x", "-") for _ in range(12)], [trial() for _ in range(12)]
 
     sampled(fixes + breaks)
 
-    assert [(len(each.head), each.confirmed) for each in breaks] == [(5, True)] * 10 + [(2, False)] * 2
-    assert [each.changes for each in fixes] == [{"x": "fixed"}] * 12
+    assert [len(each.head) for each in breaks + fixes] == [6] * 10 + [1] * 14
 
 
-def test_one_proven_regression_is_enough_and_without_one_all_are_looked_at_in_depth():
-    *_, last = sampled([trial(), *(trial("x", "-") for _ in range(10))])
-
-    assert not last.confirmed
-    assert all(each.confirmed for each in sampled([trial("x", "-") for _ in range(60)]))
+def test_beside_a_few_regressions_every_other_case_is_still_decided():
+    assert all(each.decided for each in sampled([trial(), *(trial("x", "-") for _ in range(30))]))
 
 
 def test_regressions_that_cannot_block_make_nothing_certain():
-    assert all(each.confirmed for each in sampled([trial(can_block=False) for _ in range(15)]))
+    assert all(each.regressed for each in sampled([trial(can_block=False) for _ in range(15)]))
 
 
-@pytest.mark.parametrize(("options", "confirmed"), [({}, False), ({"whole": False}, True)])
-def test_a_broad_drop_makes_the_verdict_certain_except_in_a_shard(options, confirmed):
-    *_, last = sampled([*(trial(head="x -") for _ in range(10)), trial()], **options)
+@pytest.mark.parametrize(("whole", "proven"), [(True, False), (False, True)])
+def test_a_broad_drop_makes_the_verdict_certain_except_in_a_shard(whole, proven):
+    *_, last = sampled([*(trial(head="x -") for _ in range(12)), trial()], whole=whole)
 
-    assert (last.regressed, last.confirmed) == (True, confirmed)
-
-
-class StoredBase:
-    """The base passed when it was stored, and does now. The head's first sample fails."""
-
-    def __init__(self, votes):
-        self.votes = votes
-
-    async def renew_base(self):
-        self.votes = (False,)
-
-    async def sample(self, index, with_base):
-        def given(failed, votes):
-            return GradedSample(
-                frozenset(failed), tuple(Answer(Sample(text="", cached=vote), "passed", ()) for vote in votes)
-            )
-
-        return given("", self.votes), given("" if index else "x", (True, False))
+    assert last.regressed == proven
 
 
-@pytest.mark.parametrize(("worse", "whole", "renewed"), [(7, True, 0), (8, True, 8), (4, False, 0), (5, False, 5)])
-def test_stored_bases_are_renewed_only_for_a_broad_drop_which_a_shard_suspects_sooner(worse, whole, renewed):
-    trials = [Trial(TrialSetup(sampler=StoredBase((True,)), head_checks="x", base_checks="x")) for _ in range(worse)]
+@pytest.mark.parametrize(("slips", "rounds"), [("- - -", 1), ("x - -", 2), ("x x - -", 3)])
+def test_a_suite_is_sampled_again_only_while_its_flips_lean_downwards(slips, rounds):
+    trials = sampled([trial(head=slips), *(trial(head="-") for _ in range(19))])
 
-    sampled(trials, whole=whole)
-
-    assert sum(each.setup.sampler.votes == (False,) for each in trials) == renewed
-
-
-def test_a_drop_that_outlasts_renewing_still_makes_the_verdict_certain():
-    trials = [Trial(TrialSetup(sampler=StoredBase((True,)), head_checks="x", base_checks="x")) for _ in range(11)]
-
-    sampled(trials)
-
-    assert [each.confirmed for each in trials] == [True] * 10 + [False]
+    assert {each.rounds for each in trials} == {rounds}
 
 
 def test_a_failure_in_one_case_stops_the_others():
     stopped = []
 
-    class Sides:
-        async def sample(self, index, with_base):
+    class Sampler:
+        async def sample(self, wanted, afresh):
             if self is trials[1].setup.sampler:
                 raise OSError
             try:
@@ -155,37 +117,23 @@ def test_a_failure_in_one_case_stops_the_others():
 
     async def run():
         with pytest.raises(OSError):  # noqa: PT011
-            await asyncio.wait_for(sample_until_decided(trials, 250), 10)
+            await asyncio.wait_for(Sampling(trials).run(), 10)
         assert stopped == [trials[0].setup.sampler]
 
-    trials = [Trial(TrialSetup(sampler=Sides(), head_checks="x", base_checks="x")) for _ in range(2)]
+    trials = [trial(sampler=Sampler(), has_base=False) for _ in range(2)]
     asyncio.run(run())
 
 
-@pytest.mark.parametrize(("worse", "better", "drop"), [(7, 0, False), (8, 0, True), (10, 1, False), (11, 1, True)])
+@pytest.mark.parametrize(("worse", "better", "drop"), [(10, 0, False), (11, 0, True), (13, 1, False), (14, 1, True)])
 def test_the_least_broad_drop(worse, better, drop):
     moves = [-1] * worse + [1] * better + [0] * 50
 
-    assert bool(broad_drop([replace(unrun("a", None), first_move=move) for move in moves])) == drop
+    assert bool(broad_drop((("s", "m"), Moves([move])) for move in moves)) == drop
 
 
-def test_a_check_that_chance_has_no_part_in():
-    findings = [decide_exactly(Tally(1, head, base)) for base in (0, 1, None) for head in (0, 1)]
-
-    assert findings == ["still_failing", "fixed", *["regressed", "still_passing"] * 2]
-
-
-@pytest.mark.parametrize(("checks", "most"), [(1, 10), (100, 12), (1000, 14)])
-def test_sampling_has_an_end_and_a_fix_always_takes_five(checks, most):
-    proof = proof_needed(checks)
-
-    assert most_samples(proof) == most
-    assert [decide(Tally(n, n, 0), proof) for n in (4, 5)] == [None, "fixed"]
-    assert [decide(Tally(n, 1, 1), proof) for n in (1, 2)] == ["still_passing", "flaky"]
-
-
-def test_a_check_that_stays_in_doubt_is_flaky_at_the_last_sample():
-    assert [decide(Tally(n, 2, n - 1), 250) for n in (9, 10)] == [None, "flaky"]
+@pytest.mark.parametrize("asked", ["shared head{}", "base{} shared"])
+def test_cases_that_share_an_answer_on_either_side_are_one_flip(asked):
+    assert broad_drop((("s", "m"), Moves([-1], asked.format(number))) for number in range(30)) is None
 
 
 def test_a_shift_is_real_only_beyond_its_noise():
@@ -229,7 +177,7 @@ def cut_off(change="still_failing", **fields):
     return case("a", change, (0, 1), (0, 1), check=COMPLETE_ANSWER, **fields)
 
 
-SLIPPED = [case("a", "flaky", first_move=-1)] * 8
+SLIPPED = [case("a", "flaky", first_move=-1)] * 11
 BROKEN = ContractResult(suite="s", name="c", passed=False, message="", path="p", line=1)
 
 

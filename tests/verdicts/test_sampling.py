@@ -1,10 +1,14 @@
 """What is sampled again, and what the samples decide."""
 
+from collections import Counter
+
 import pytest
 
 from tests.fakes.provider import Reply, http_error
 from tests.targets.apps import write_app
 from tests.verdicts.shop import PATH, case, change_prompt, scripted, suite
+
+TWELVE = "abcdefghijkl"
 
 
 def test_a_case_that_does_not_flip_is_sampled_once_a_side(repo, provider):
@@ -25,7 +29,7 @@ def test_one_case_that_breaks_is_proven(repo, provider):
     broken = result.cases["a"]
     assert (result.code, broken["change"], broken["status"], broken["confirmed"]) == (1, "regressed", "failed", True)
     assert broken["evidence"] == [
-        {"check": "contains: ok", "base_passed": 5, "base_total": 5, "head_passed": 0, "head_total": 5}
+        {"check": "contains: ok", "base_passed": 6, "base_total": 6, "head_passed": 0, "head_total": 6}
     ]
 
 
@@ -70,27 +74,28 @@ def test_five_broken_and_five_fixed_is_a_fail(repo, provider):
     assert result.changes == dict.fromkeys("abcde", "fixed") | dict.fromkeys("fghij", "regressed")
 
 
-def test_300_broken_cases_are_all_regressed_and_only_the_first_are_proven_in_depth(repo, provider):
+def test_of_300_broken_cases_ten_are_proven_and_nothing_more_is_spent_on_the_rest(repo, provider):
     names = [f"t{number}" for number in range(300)]
     provider.answer = scripted(head=dict.fromkeys(names, "no"))
     change_prompt(repo, *map(case, names))
 
     result = repo.compare()
 
-    assert (result.code, set(result.changes.values())) == (1, {"regressed"})
-    assert sum(found.get("confirmed", False) for found in result.cases.values()) == 10
-    assert len(provider.calls) < 2.5 * 600
+    assert (result.code, Counter(result.changes.values())) == (1, {"regressed": 10, "unconfirmed": 290})
+    assert "10 cases regressed, 290 more may have" in result.stderr
+    assert len(provider.calls) <= 600 + 10 * 2 * 11
 
 
 def test_a_broad_mild_drop_blocks_though_no_case_is_proven(repo, provider):
     names = [f"t{number}" for number in range(30)]
-    provider.answer = scripted(head={name: ["no", "ok"] for name in names[:10]})
+    provider.answer = scripted(head={name: ["no", "ok"] for name in names[:12]})
     change_prompt(repo, *map(case, names))
 
     result = repo.compare()
 
-    assert (result.code, set(result.changes.values())) == (1, {"flaky", "still_passing"})
-    assert result.record["broad_drop"] == {"worse": 10, "better": 0, "chance": pytest.approx(2**-10)}
+    assert (result.code, set(result.changes.values())) == (1, {"unconfirmed", "still_passing"})
+    drop = result.record["broad_drop"]
+    assert (drop["worse"], drop["better"], 2**-12 < drop["chance"] < 0.005) == (12, 0, True)
 
 
 @pytest.mark.parametrize("side", ["base", "head"])
@@ -104,7 +109,7 @@ def test_an_outage_on_either_side_leaves_the_case_undecided(repo, provider, side
 
 
 def test_a_proven_regression_outranks_an_error(repo, provider):
-    provider.answer = scripted(head={"a": lambda: http_error(400), "b": "no"})
+    provider.answer = scripted(head={"a": lambda: http_error(500, headers={"x-should-retry": "false"}), "b": "no"})
     change_prompt(repo, case("a"), case("b"))
 
     result = repo.compare()
@@ -192,12 +197,12 @@ def test_the_cost_limit_blocks_only_a_rise_beyond_it_and_beyond_noise(repo, prov
 
 @pytest.fixture
 def stored_base(repo, provider):
-    """Ten judged cases passed on the default branch, and now their prompt is edited."""
+    """Twelve judged cases passed on the default branch, and now their prompt is edited."""
     provider.answer = lambda call: "YES"
     repo.write(
         PATH,
         suite(
-            *(case(name, {"llm_judge": "Is it so?"}, {"contains": "YES"}) for name in "abcdefghij"),
+            *(case(name, {"llm_judge": "Is it so?"}, {"contains": "YES"}) for name in TWELVE),
             judge="ollama/judge",
         ),
     )
@@ -218,12 +223,12 @@ def test_a_model_that_got_worse_since_the_base_was_stored_is_no_broad_drop(store
 
 
 def test_a_broad_drop_stands_if_the_base_still_passes_today(stored_base, provider):
-    answer = scripted(dict.fromkeys("abcdefghij", "YES"), {name: ["NO", "YES"] for name in "abcdefghij"})
+    answer = scripted(dict.fromkeys(TWELVE, "YES"), {name: ["NO", "YES"] for name in TWELVE})
     provider.answer = lambda call: "YES" if call.model == "judge" else answer(call)
 
     result = stored_base.compare()
 
-    assert (result.code, result.record["broad_drop"]["worse"]) == (1, 10)
+    assert (result.code, result.record["broad_drop"]["worse"]) == (1, 12)
 
 
 def test_a_broad_drop_against_a_base_that_cannot_be_asked_again_is_undecided(stored_base, provider):

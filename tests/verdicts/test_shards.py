@@ -15,8 +15,8 @@ def run_shards(repo, *flags, numbers=(1, 2, 3, 4)):
 
 
 def outline(record):
-    cases = [(found["name"], found["status"], found["change"], found.get("blocks")) for found in record["cases"]]
-    return record["verdict"], record["broad_drop"], record["prompt_changes"], record["budget"]["limit"], cases
+    cases = [(found["name"], found["change"] == "fixed", found.get("blocks")) for found in record["cases"]]
+    return record["verdict"], record["broad_drop"] is None, record["prompt_changes"], record["budget"]["limit"], cases
 
 
 @pytest.mark.parametrize(
@@ -24,19 +24,19 @@ def outline(record):
     [
         ({"t30": "no"}, {}, "pass"),
         ({}, {"t3": "no", "t4": ["no", "ok"]}, "fail"),
-        pytest.param({}, {name: ["no", "ok"] for name in NAMES[:9]}, "fail", id="a drop that no shard can see alone"),
+        pytest.param({}, {name: ["no", "ok"] for name in NAMES[:12]}, "fail", id="a drop that no shard can see alone"),
     ],
 )
 def test_four_shards_and_a_merge_are_one_run(repo, provider, base, head, verdict):
     change_prompt(repo, *map(case, NAMES))
     provider.answer = scripted(base, head)
     whole = repo.compare("--no-cache")
-    provider.answer = scripted(base, head)
+    provider.answer, before = scripted(base, head), provider.billed_tokens
 
     merged = repo.promptci("merge", "--json", *reversed(run_shards(repo)))
 
     assert (merged.code, outline(merged.record)) == (whole.code, outline(whole.record))
-    assert (merged.record["verdict"], merged.record["spend"]) == (verdict, whole.record["spend"])
+    assert (merged.record["verdict"], merged.record["spend"]["tokens"]) == (verdict, provider.billed_tokens - before)
 
 
 def test_the_shards_together_keep_within_the_budget(repo, provider):

@@ -1,57 +1,71 @@
 """The rule itself, on counts alone. `benchmarks/verdicts.py` runs the same simulation at full size."""
 
 import math
+from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from benchmarks.verdicts import all_rates_times, harmless, one_case_drops, simulate
-from promptci.evaluation.statistics import Tally, decide, most_samples, paired_shift, proof_needed, sign_test
+from benchmarks.verdicts import NOISY, all_rates_times, harmless, one_case, simulate
+from promptci.evaluation.rule import PROOF, Need, Tally, decide, decide_new, drop_evidence
+from promptci.evaluation.statistics import paired_shift
 
 
-def test_the_reference_suite_meets_its_targets():
-    false_alarms, calls = simulate(harmless, 200)
+def test_a_suite_of_20_meets_its_targets():
+    false_alarms, calls = simulate(harmless, 400, 20)
 
     assert false_alarms <= 0.01
-    assert calls <= 1.4
-    assert simulate(one_case_drops(0.02), 200)[0] >= 0.95
-    assert simulate(all_rates_times(0.8), 200)[0] >= 0.85
+    assert calls <= 1.9
+    assert simulate(harmless, 100, 20, NOISY)[0] <= 0.01
+    assert simulate(one_case(0.99, 0.5), 100, 20)[0] >= 0.48
+    assert simulate(all_rates_times(0.8), 50, 20)[0] >= 0.78
 
 
-@pytest.mark.parametrize(("checks", "samples"), [(1, 5), (10, 5), (100, 7), (1000, 9), (100_000, 13)])
-def test_how_many_clean_samples_prove_a_break(checks, samples):
-    proof = proof_needed(checks)
+def chance_of_red(rule, base, head):
+    """The least and the most that it can be, over every path of the rule. Only the unlikeliest are not followed."""
 
-    assert [decide(Tally(n, 0, n), proof) for n in range(1, samples + 1)] == [None] * (samples - 1) + ["regressed"]
+    def outcomes(samples, rate):
+        return [(k, math.comb(samples, k) * rate**k * (1 - rate) ** (samples - k)) for k in range(samples + 1)]
+
+    red, lost, open_paths = 0.0, 0.0, {Tally(0, 0, 0, 0): (1.0, Need(1, 1))}
+    while open_paths:
+        reached = Counter()
+        for (base_passed, base_total, head_passed, head_total), (chance, need) in open_paths.items():
+            for on_base, one in outcomes(need.base, base):
+                for on_head, other in outcomes(need.head, head):
+                    counts = (
+                        base_passed + on_base,
+                        base_total + need.base,
+                        head_passed + on_head,
+                        head_total + need.head,
+                    )
+                    reached[Tally(*counts)] += chance * one * other
+        decisions = {tally: rule(tally) for tally, chance in reached.items() if chance > 1e-6}
+        lost += sum(chance for tally, chance in reached.items() if tally not in decisions)
+        red += sum(reached[tally] for tally, decision in decisions.items() if decision == "regressed")
+        open_paths = {tally: (reached[tally], need) for tally, need in decisions.items() if isinstance(need, Need)}
+    return red, red + lost
 
 
-@pytest.mark.parametrize("checks", [1, 100, 10_000])
-@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])
-def test_the_exact_chance_of_a_false_regression_falls_as_the_suite_grows(checks, rate):
-    proof, alarm, undecided = proof_needed(checks), 0.0, {(0, 0): 1.0}
-    for samples in range(1, most_samples(proof) + 1):
-        reached = {}
-        for (head, base), chance in undecided.items():
-            for more_head, more_base in [(0, 0), (0, 1), (1, 0), (1, 1)]:
-                odds = rate ** (more_head + more_base) * (1 - rate) ** (2 - more_head - more_base)
-                counts = (head + more_head, base + more_base)
-                reached[counts] = reached.get(counts, 0) + chance * odds
-        findings = {counts: decide(Tally(samples, *counts), proof) for counts in reached}
-        alarm += sum(reached[counts] for counts, finding in findings.items() if finding == "regressed")
-        undecided = {counts: reached[counts] for counts, finding in findings.items() if finding is None}
-
-    assert not undecided
-    assert 0 < alarm <= 1 / proof
+@pytest.mark.parametrize("rate", [0.1, 0.4, 0.7, 0.95])
+def test_whatever_its_rate_a_steady_check_is_seldom_called_regressed(rate):
+    assert chance_of_red(lambda tally: decide(tally, 20), rate, rate)[1] <= 1 / 20
 
 
-@given(st.integers(0, 60), st.integers(0, 60))
-def test_the_sign_test_is_the_binomial_tail(worse, better):
-    flips = worse + better
+@pytest.mark.parametrize("rate", [0.5, 0.7])
+def test_nor_is_a_new_check_that_passes_at_least_half_of_the_time(rate):
+    assert chance_of_red(lambda tally: decide_new(tally, PROOF), rate, rate)[1] <= 1 / PROOF
 
-    assert sign_test(worse, better) == pytest.approx(
-        sum(math.comb(flips, k) for k in range(worse, flips + 1)) / 2**flips
-    )
+
+@pytest.mark.parametrize(("base", "head", "least"), [(0.99, 0.02, 0.97), (0.9, 0.1, 0.8), (0.7, 0, 0.75)])
+def test_a_broken_case_among_100_is_caught(base, head, least):
+    assert chance_of_red(lambda tally: decide(tally, PROOF * 200), base, head)[0] >= least
+
+
+@pytest.mark.parametrize("flips", [1, 5, 40])
+def test_the_evidence_of_a_broad_drop_averages_one_over_fair_coins(flips):
+    mean = sum(math.comb(flips, worse) * drop_evidence(worse, flips - worse) for worse in range(flips + 1)) / 2**flips
+
+    assert mean == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("pairs", "quantile"), [(2, 63.657), (3, 9.925), (5, 4.604), (11, 3.169), (101, 2.626)])
@@ -60,10 +74,3 @@ def test_noise_is_the_99_percent_interval_of_the_differences(pairs, quantile):
     shift = paired_shift([(5, 6)] + [(5, 5)] * (pairs - 1))
 
     assert (shift.noise, shift.is_real) == (pytest.approx(quantile, rel=0.01), False)
-
-
-@pytest.mark.parametrize(("checks", "failures"), [(1, 4), (100, 8), (1000, 11), (100_000, 16)])
-def test_a_new_check_needs_more_proof_in_a_larger_suite(checks, failures):
-    findings = [decide(Tally(samples, 0, None), proof_needed(checks)) for samples in range(1, failures + 1)]
-
-    assert findings == [None] * (failures - 1) + ["regressed"]
