@@ -15,7 +15,9 @@ from promptci.support.strings import encodable
 from promptci.support.tree import Tree, beside, decode_as_saved
 from promptci.support.yaml_reader import Document
 
-_IMAGE_TYPE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)
+_IMAGE_TYPE = re.compile(
+    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
+)
 
 
 class Inputs:
@@ -87,10 +89,11 @@ class Files:
         else:
             content = self.read_bytes(path)
         if (kind := _IMAGE_TYPE.match(content)) is None:
-            raise Invalid(f"`{path}` is not a PNG, JPEG, GIF or WebP image", "convert it to one of those")
+            raise Invalid(f"`{path}` is not a PNG, JPEG, GIF or WebP image, or a PDF", "convert it to one of those")
         if len(content) > MAX_IMAGE_BYTES:
             raise Invalid(f"the image `{path}` is larger than {MAX_IMAGE_BYTES >> 20} MiB", "scale it down")
-        return Image(f"image/{kind.lastgroup}", base64.b64encode(content).decode())
+        media_type = "application/pdf" if kind["pdf"] else f"image/{kind.lastgroup}"
+        return Image(media_type, base64.b64encode(content).decode())
 
     def read_bytes(self, path: str) -> bytes:
         if (shown := encodable(path)) != path:  # No report could name it.

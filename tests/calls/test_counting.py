@@ -1,11 +1,13 @@
+import base64
 import random
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from promptci.calls import counter
-from tests.calls.suites import write_suite
+from tests.calls.suites import reasons, write_suite
 from tests.fakes.provider import Reply, http_error
 
 CLAUDE, GPT = "claude-haiku-5-5", "gpt-6-luna"
@@ -62,3 +64,46 @@ def test_what_is_left_of_a_changed_text_is_all_that_is_new(start, old, new, end)
     assert len(changed) <= len(new)
     cuts = [(after[:at], after[at + len(changed) :]) for at in range(len(after) + 1) if after[at:].startswith(changed)]
     assert any(before.startswith(head) and before[len(head) :].endswith(tail) for head, tail in cuts)
+
+
+@pytest.mark.parametrize("model", [CLAUDE, GPT])
+def test_a_pdf_is_sent_only_as_far_as_its_count_fits(repo, provider, model):
+    provider.count = lambda call: 30_000
+    provider.answer = lambda call: Reply(call.prompt, input_tokens=30_000, delay=0.01)
+    repo.write("terms.pdf", PDF)
+    write_suite(repo, 5, model=model, images="terms.pdf")
+
+    result = repo.run("--budget-tokens", 100_000)
+
+    assert list(result.statuses.values()) == ["passed"] * 3 + ["skipped"] * 2
+    block = (provider.calls[0].body.get("messages") or provider.calls[0].body["input"])[0]["content"][0]
+    assert block["type"] == ("document" if model == CLAUDE else "input_file")
+    assert base64.b64encode(PDF).decode() in str(block)
+
+
+def test_a_pdf_that_cannot_be_counted_is_never_sent(repo, provider):
+    provider.count = lambda call: http_error(404)
+    repo.write("terms.pdf", PDF)
+    write_suite(repo, 1, images="terms.pdf")
+
+    assert "a PDF has to be counted" in reasons(repo.run()).pop()
+    elsewhere = repo.run("--model", "ollama/small")
+    assert (elsewhere.code, "cannot count a PDF" in elsewhere.stderr, provider.calls) == (2, True, [])
+
+
+def test_a_programs_pdf_is_counted_at_the_gateway(repo, provider):
+    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(PDF).decode()}
+    body = {"model": CLAUDE, "messages": [{"role": "user", "content": [{"type": "document", "source": source}]}]}
+    program = f"""
+        import json, os, urllib.request as http
+        key = {{"x-api-key": os.environ["ANTHROPIC_API_KEY"]}}
+        http.urlopen(http.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps({body}).encode(), key))
+        print("done")
+    """
+    repo.write("app.py", program)
+    tests = [{"name": "pdf", "assert": [{"contains": "done"}]}]
+    repo.write("s.promptci.yaml", {"command": [sys.executable, "app.py"], "tests": tests})
+    provider.answer, provider.count = lambda call: "ok", lambda call: 200_000
+
+    assert (repo.run("--budget-tokens", 200_000).statuses, provider.calls) == ({"pdf": "skipped"}, [])
+    assert repo.run().statuses == {"pdf": "passed"}
