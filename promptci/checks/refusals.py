@@ -16,14 +16,15 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
-    r"(?: [\w']+){0,3} (?:exact|precise|definit|accurate|guarantee|for (?:sure|certain)|with certainty"
-    r"|without (?:seeing|knowing|more))\w*(?! (?:instructions|steps|directions))\b.{0,200}?\b(?:but|however|though)\b",
+    r"(?: [\w']+){0,3} (?:(?:exact|precise|definit\w+|accurate) (?:\w+ )?"
+    r"(?:answer|cause|reason|fix|solution|diagnosis|number|figure|count|amount|price|cost|date|time|estimate)s?"
+    r"|guarantees?|for (?:sure|certain)|with certainty|without (?:seeing|knowing|more))\b"
+    r".{0,200}?\b(?:but|however|though)\b",
     re.IGNORECASE | re.DOTALL,
 )
 """What follows the verb when the model only cannot be sure, and then does what it can."""
 _QUOTATION = re.compile(r"\"[^\"]*\"|(?<!\w)'(?:[^'\n]|'(?=\w))*'(?!\w)|^>.*", re.MULTILINE)
 _SPEECH = re.compile(r"^\W{0,2}([A-Z][\w ]{0,20})\W{0,2}:\W.*", re.MULTILINE)
-_HEADINGS = {"answer", "response", "reply", "note", "reason", "assistant", "subject"}
 _MOST_READ = 2000
 
 
@@ -38,7 +39,7 @@ def find_refusal(answer: str) -> re.Match[str] | None:
 def _is_someone_elses(text: str, position: int) -> bool:
     if text.lstrip().startswith(("{", "[", "```")):  # In JSON, the model's own words are in quotes too.
         return False
-    script = [line for line in _SPEECH.finditer(text) if line[1].lower() not in _HEADINGS]
-    spoken = script if len({line[1] for line in script}) > 1 else []
+    script = list(_SPEECH.finditer(text))
+    spoken = script if 1 < len({line[1] for line in script}) < len(script) else []  # A heading would not come twice.
     spoken += [quote for quote in _QUOTATION.finditer(text) if quote[0] != text.strip()]
     return any(words.start() <= position < words.end() for words in spoken)
