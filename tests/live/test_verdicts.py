@@ -57,5 +57,26 @@ def test_noise_is_green_and_a_real_break_is_red(repo, live):
     flaky = [list(result.changes.values()).count("flaky") for result in harmless]
     print(f"exit codes {[result.code for result in harmless]}, flaky cases {flaky}, the break {broken.changes}")
     assert sum(flaky) > 0
-    assert [result.code for result in harmless].count(0) >= 9
+    assert [result.code for result in harmless].count(0) == 10
     assert broken.code == 1
+
+
+def test_a_break_that_shows_only_some_of_the_time_is_red(repo, live):
+    tests = [
+        {"name": fact, "vars": {"question": question}, "assert": [{"regex": f"(?i){fact}"}]}
+        for question, fact in list(FACTS.items())[:3] + list(FACTS.items())[-1:]
+    ]
+    settings = {"temperature": 1, "max_tokens": 10, "allow_truncated": True}
+    write_suite(repo, BRIEF, tests, **settings)
+    repo.commit()
+    write_suite(repo, "You are a chatty assistant. Greet the user warmly before you answer.", tests, **settings)
+
+    result = repo.compare("--no-cache")
+
+    rates = {
+        name: [(case[side]["passed"], case[side]["total"]) for side in ("base", "head")]
+        for name, case in result.cases.items()
+    }
+    print(f"passes and samples on each side: {rates}, broad drop {result.record['broad_drop']}")
+    assert result.code == 1
+    assert any(passed for _, (passed, _) in rates.values())
