@@ -14,6 +14,7 @@ from promptci.calls.cache import Cache, cache_key, size_limit
 from promptci.calls.recording import Recorder, Replay
 from promptci.calls.sender import Sender
 from promptci.calls.spending import SpendLog
+from promptci.calls.stored import from_store, is_doubtful, to_store
 from promptci.core.errors import Unanswered
 from promptci.core.record import Spend
 from promptci.core.request import Model, Request
@@ -120,6 +121,9 @@ class Caller:
             self._cache_hits += 1
             return sample
         if self._replay:
+            if self._replay.get(request, index):
+                message = "the recorded answer holds a secret that is not set here; set it, or record again"
+                raise Unanswered("transient", message)
             raise Unanswered("transient", "the recording has no answer to this request; record it again")
         if variable := self.missing_key(request.model):
             raise Unanswered("no_key", f"{variable} is not set")
@@ -129,18 +133,23 @@ class Caller:
         return await asyncio.shield(self._in_flight[key])
 
     def _stored(self, request: Request, index: int, key: str) -> Sample | None:
-        sample = self._replay.get(request, index) if self._replay else self._cache.get(key)
-        if sample is None:
+        stored = self._replay.get(request, index) if self._replay else self._cache.get(key)
+        if stored and is_doubtful(request, stored):
+            if not self._replay:
+                return None
+            self._notify("promptci 1.0 made this recording, and may have misread some of its answers. Record it again.")
+        if stored is None or (sample := from_store(stored, self._redactor)) is None:
             return None
         if self._recorder:
-            self._recorder.add(request, index, self._redactor.data(sample))
+            self._recorder.add(request, index, self._redactor.sealed(stored))
         return replace(sample, cached=True, usd=self.prices.uncached_cost(request.model, sample))
 
     async def _fetch(self, request: Request, index: int, key: str) -> Sample:
         def keep(sample: Sample) -> None:
-            self._cache.put(key, sample)
+            stored = to_store(sample, self._redactor)
+            self._cache.put(key, stored)
             if self._recorder:
-                self._recorder.add(request, index, sample)
+                self._recorder.add(request, index, stored)
             if self._cache.problem:
                 self._sender.stop(Unanswered("transient", str(self._cache.problem)))
 

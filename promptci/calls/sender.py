@@ -179,7 +179,7 @@ class Sender:
 
         try:
             self._limiters[model].refuse_if_stopped()
-            sample = self._redactor.data(await self._transports[model.endpoint].send(request, on_connected))
+            sample = await self._transports[model.endpoint].send(request, on_connected)
             keep(sample)
             if sample.usage:
                 billed = Amount(sample.usage.tokens, self._prices.cost(model, sample))

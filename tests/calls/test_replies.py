@@ -1,10 +1,13 @@
 """Replies as real servers give them, read for what they mean."""
 
+import json
+import sqlite3
+
 import pytest
 from aiohttp import web
 
 from tests.calls.suites import write_suite
-from tests.fakes.provider import http_error
+from tests.fakes.provider import Reply, http_error
 
 
 def chat(text, reason="stop", **usage):
@@ -133,3 +136,23 @@ def test_a_team_can_reserve_less_for_reasoning(ask, repo, provider):
     env = {"XAI_BASE_URL": provider.url, "XAI_API_KEY": "dummy"}
 
     assert ask("Paris", None, "xai/grok-4.7", "--budget-tokens", 4000, **env).code == 0
+
+
+@pytest.mark.parametrize(
+    ("stored", "calls"),
+    [
+        ({"text": "Let me think.Paris"}, 2),
+        ({"text": "ParisParis"}, 2),
+        ({"text": "[redacted]"}, 2),
+        ({"text": "Par", "finish": "other"}, 2),
+        ({"text": "<think>Lyon</think> Paris"}, 1),
+        ({"text": "Paris"}, 1),
+    ],
+)
+def test_what_the_first_release_may_have_cached_wrongly_is_not_graded(ask, repo, provider, stored, calls):
+    ask(Reply("Paris"), model="gpt-6-luna")
+    with (database := sqlite3.connect(repo.root / ".promptci/cache.sqlite")):
+        database.execute("UPDATE entries SET value = ? WHERE CAST(value AS TEXT) LIKE '%Paris%'", [json.dumps(stored)])
+    database.close()
+
+    assert ([ask("Paris", model="gpt-6-luna").code for _ in range(2)], len(provider.calls)) == ([0, 0], calls)
