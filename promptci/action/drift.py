@@ -3,17 +3,18 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from promptci.action.step import Step
-from promptci.app.drift import DriftOutcome, baseline_path, check_drift, plan_drift, try_candidates
+from promptci.app.drift import Checkpoints, DriftOutcome, baseline_path, check_drift, plan_drift, try_candidates
 from promptci.app.records import finish
 from promptci.app.repository import Repo, open_repo
 from promptci.core.record import Objection, Record, Results
-from promptci.drift.baseline import BASELINE_FILE, Entry, decode_baseline, encode_baseline
+from promptci.drift.baseline import BASELINE_FILE, NO_BASELINE, Baseline, Entry, decode_baseline
 from promptci.drift.check import alarm_id, match_entries
 from promptci.evaluation.engine import preview
 from promptci.evaluation.plan import Plan
@@ -28,6 +29,7 @@ from promptci.support.problems import Invalid
 
 _PERMISSIONS = "give the job `permissions: {contents: write, issues: write}`"
 _RECORD_LOCALLY = "run `promptci drift --update-baseline` and commit the file"
+_SECONDS_BETWEEN_SAVES = 20
 
 
 def run_drift_job(step: Step) -> int:
@@ -55,25 +57,26 @@ def _check(step: Step, repo: Repo) -> Record:
     try:
         if keep_issue:
             issue.load()
+        labelled = issue.has_label()  # First, since another run makes the label only after it has saved.
         stored = store.load()
-        labelled = issue.has_label()
     except GitHubError as error:
         raise Invalid(f"the drift issue cannot be read: {error}", f"run again, or {_PERMISSIONS}") from None
 
-    entries = [*(() if stored is None else decode_baseline(stored, store.ref).cases), *(committed or ())]
+    baseline = stored or NO_BASELINE
+    baseline = replace(baseline, cases=(*baseline.cases, *(committed or ())))
     lost = stored is None and committed is None and labelled and not accept
     if lost:
         outcome = _lost(repo, plan, store.ref)
     elif official:
-        outcome = _check_and_store(repo, plan, entries, store, issue, accept, context)
+        outcome = _check_and_store(repo, plan, baseline, store, issue, accept, context)
     else:
-        outcome = check_drift(repo, plan, entries, recording=False, anew=False, alarms=issue.alarms)
+        outcome = check_drift(repo, plan, baseline, recording=False, anew=False, alarms=issue.alarms)
     if not official:
         return outcome.record
 
     record = outcome.record
     try:
-        if not labelled and (entries or outcome.baseline):
+        if not labelled and (baseline.cases or outcome.update):
             issue.add_label()
     except GitHubError as error:
         notice = f"The label could not be made, so a lost baseline would pass for a first run ({error})."
@@ -91,23 +94,27 @@ def _check(step: Step, repo: Repo) -> Record:
 def _check_and_store(
     repo: Repo,
     plan: Plan,
-    entries: Sequence[Entry],
+    baseline: Baseline,
     store: BaselineStore,
     issue: DriftIssue,
     accept: bool,
     context: Context,
 ) -> DriftOutcome:
-    if accept or len(match_entries((pair.case for pair in plan.pairs), entries)) < len(plan.pairs):
+    if accept or len(match_entries((pair.case for pair in plan.pairs), baseline.cases)) < len(plan.pairs):
         store.require_writable()
-    outcome = check_drift(repo, plan, entries, recording=True, anew=accept, alarms=issue.alarms)
-    if outcome.baseline is None:
+    subject = "Accept drift" if accept else "Record cases that had no baseline"
+    save = partial(store.save, message=f"{subject}\n\n{context.run_url}")
+    checkpoints = Checkpoints(save, _SECONDS_BETWEEN_SAVES)
+    outcome = check_drift(
+        repo, plan, baseline, recording=True, anew=accept, alarms=issue.alarms, checkpoints=checkpoints
+    )
+    if outcome.update is None:
         return outcome
     try:
-        subject = "Accept drift" if accept else "Record cases that had no baseline"
-        store.save(encode_baseline(outcome.baseline), f"{subject}\n\n{context.run_url}")
+        save(outcome.update)
     except GitError as error:
         failure = f"The baseline could not be saved, so run the workflow again: {error.message}"
-        return replace(outcome, record=_object(repo, plan, outcome.record, failure), baseline=None)
+        return replace(outcome, record=_object(repo, plan, outcome.record, failure), update=None)
     return replace(outcome, record=_note(outcome.record, f"The baseline is kept in the git ref {store.ref}."))
 
 

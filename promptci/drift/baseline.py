@@ -1,6 +1,6 @@
 """The baseline file: how each case did when its answers were last accepted."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Annotated
 
@@ -66,15 +66,33 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return usage is None or usage == usage.uncached()
 
 
-class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
+class Baseline(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     version: int
     cases: tuple[Entry, ...]
+    unfinished: tuple[Key, ...] = ()
+    """The cases that an update did not reach. The next update goes on with them."""
 
 
-def baseline_of(entries: Iterable[Entry]) -> Baseline:
-    """Sorted, so that reordering tests changes nothing. Of two entries for one case, the later stays."""
-    by_key = {entry.key: entry for entry in entries}
-    return Baseline(BASELINE_VERSION, tuple(by_key[key] for key in sorted(by_key)))
+NO_BASELINE = Baseline(BASELINE_VERSION, ())
+
+
+class Update(Struct, frozen=True, kw_only=True):
+    """What one run changes. It is applied to the baseline as it stands then, so other runs' entries are kept."""
+
+    entries: Sequence[Entry]
+    dropped: Collection[Key] = ()
+    settled: Collection[Key] = ()
+    """The cases that are no longer unfinished, if they were."""
+    unfinished: Collection[Key] = ()
+
+    def applied_to(self, stored: Baseline) -> Baseline:
+        """Sorted, so that reordering tests changes nothing."""
+        by_key = {entry.key: entry for entry in stored.cases}
+        for key in self.dropped:
+            by_key.pop(key, None)
+        by_key |= {entry.key: entry for entry in self.entries}
+        unfinished = {*stored.unfinished, *self.unfinished}.difference(self.settled, self.dropped)
+        return Baseline(BASELINE_VERSION, tuple(by_key[key] for key in sorted(by_key)), tuple(sorted(unfinished)))
 
 
 def encode_baseline(baseline: Baseline) -> bytes:

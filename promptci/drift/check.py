@@ -13,7 +13,7 @@ from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Grade, Obj
 from promptci.core.sample import Sample
 from promptci.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
 from promptci.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
-from promptci.drift.trials import baseline_depth, recording_trial, shuffled, watching_trial
+from promptci.drift.trials import Recorder, baseline_depth, recording_trial, shuffled, watching_trial
 from promptci.evaluation.comparisons import Comparison
 from promptci.evaluation.grading import Grading
 from promptci.evaluation.pairing import Pair, fingerprint
@@ -42,20 +42,31 @@ class DriftCheck:
     """Compares the cases that have an entry. With `recording`, it makes entries for the others."""
 
     def __init__(
-        self, head: Plan, entries: Sequence[Entry], today: date, *, recording: bool, alarms: Collection[str] = ()
+        self,
+        head: Plan,
+        entries: Sequence[Entry],
+        today: date,
+        *,
+        recording: bool,
+        alarms: Collection[str] = (),
+        done: Collection[Key] = (),
     ) -> None:
-        """Of two entries that fit a case, the later is used."""
+        """Of two entries that fit a case, the later is used. The cases that are `done` are left out."""
         self._today, self._alarms = today, alarms
         self._known_tests = {entry.key[:2] for entry in entries}
         self.cases = {key_of(pair.case): pair.case for pair in head.pairs}
         self._trials: dict[Key, Trial] = {}
+        self._recorders: dict[Key, Recorder] = {}
+        self._made: dict[Key, Entry] = {}
         self.matched = match_entries(self.cases.values(), entries)
-        self.unmatched = [key for key in self.cases if key not in self.matched]
+        self.unmatched = [key for key in self.cases if key not in self.matched and key not in done]
         self._depth = baseline_depth(len(self.cases)) if recording else 1
         since = min((entry.recorded for entry in self.matched.values() or (() if recording else entries)), default=None)
         self.plan = dataclasses.replace(
             head,
-            pairs=[Pair(case if key in self.matched else None, case) for key, case in self.cases.items()],
+            pairs=[
+                Pair(case if key in self.matched else None, case) for key, case in self.cases.items() if key not in done
+            ],
             run_unchanged=True,
             base=Revision(f"baseline of {since}") if since else None,
             head=Revision("today"),
@@ -64,7 +75,7 @@ class DriftCheck:
     @property
     def samples_per_case(self) -> float:
         """On average, before any flip is sampled again."""
-        return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.cases)
+        return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.plan.pairs)
 
     def make_trial(self, plan: Plan, pair: Pair, caller: Caller) -> Trial:
         case, key = pair.case, key_of(pair.case)
@@ -85,13 +96,30 @@ class DriftCheck:
                 setup, _stored_samples(entry, self._today), alarm_id(key) in self._alarms
             )
         else:
-            self._trials[key] = recording_trial(setup, self._depth)
+            recorder = self._recorders[key] = Recorder(setup.sampler, self._depth)
+            self._trials[key] = recording_trial(
+                replace(setup, sampler=recorder) if self._depth > 1 else setup, self._depth
+            )
         return self._trials[key]
 
-    def new_entries(self) -> list[Entry]:
-        """For the cases that were recorded to the end."""
-        done = [key for key in self.unmatched if self._depth > 1 and self._trials[key].decided]
-        return [_entry(self.cases[key], self._trials[key].head, self._today) for key in done]
+    def new_entries(self, *, whole_answers_only: bool) -> list[Entry]:
+        """For the cases that have been recorded to the end. Another thread may ask during the run."""
+        entries = []
+        for key, recorder in list(self._recorders.items()):
+            if recorder.is_finished and not (whole_answers_only and _mostly_unanswered(recorder.samples)):
+                if key not in self._made:
+                    self._made[key] = _entry(self.cases[key], recorder.samples, self._today)
+                entries.append(self._made[key])
+        return entries
+
+    def failed_for_good(self) -> set[Key]:
+        """The cases whose recording met an error of their own. An update must not wait for them."""
+        return {
+            key
+            for key, recorder in list(self._recorders.items())
+            for sample in recorder.samples
+            if sample.problem and not sample.problem.skipped and sample.problem.cause != "provider_stopped"
+        }
 
     def moved_models(self) -> list[str]:
         return moved_models(self._observed())
@@ -157,6 +185,10 @@ def match_entries(cases: Iterable[Case], entries: Sequence[Entry]) -> dict[Key, 
         if entry := exact.get((key, content)) or by_content.get(content):
             matched[key] = entry if entry.key == key else replace(entry, suite=case.suite, name=case.name)
     return matched
+
+
+def _mostly_unanswered(samples: Sequence[GradedSample]) -> bool:
+    return 2 * sum(not sample.passes(COMPLETE_ANSWER) for sample in samples) > len(samples)
 
 
 def _answers(samples: Iterable[GradedSample]) -> list[Sample]:

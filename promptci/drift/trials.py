@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from promptci.evaluation.rule import PROOF, Decision, Tally
-from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
+from promptci.evaluation.trial import GradedSample, Sampler, Side, Trial, TrialSetup
 
 RECOVERED = 0.75
 """The share of its baseline's passes that a check needs to end an alarm."""
@@ -22,6 +22,25 @@ def baseline_depth(cases: int) -> int:
 def shuffled(samples: Sequence[GradedSample], rng: random.Random) -> list[GradedSample]:
     """In one fixed order, a lucky first sample would tilt every week's check the same way."""
     return rng.sample(samples, len(samples))
+
+
+class Recorder:
+    """Takes all of a case's samples when the first is wanted, so a short budget or a kill leaves whole cases."""
+
+    def __init__(self, sampler: Sampler, depth: int) -> None:
+        self.samples: Sequence[GradedSample] = ()
+        self._sampler, self._depth = sampler, depth
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.samples) and not any(sample.problem for sample in self.samples)
+
+    async def sample(self, wanted: Sequence[tuple[Side, int]], afresh: bool = False) -> Sequence[GradedSample]:
+        self.samples = self.samples or await self._sampler.sample([("head", at) for at in range(self._depth)])
+        return [self.samples[index] for _, index in wanted]
+
+    def mixed_models(self, samples: Sequence[GradedSample]) -> None:
+        return None
 
 
 def recording_trial(setup: TrialSetup, depth: int) -> Trial:

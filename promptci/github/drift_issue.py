@@ -47,7 +47,11 @@ class DriftIssue:
     def add_label(self) -> None:
         """The label outlives the baseline. Without it, a deleted baseline would look like a first run."""
         label = {"name": self._label, "color": "d93f0b", "description": "A model moved, or is about to retire"}
-        self._client.create("labels", label, object, lambda: self.has_label() or None)
+        try:
+            self._client.create("labels", label, object, lambda: self.has_label() or None)
+        except GitHubError as error:
+            if error.status != 422 or not self.has_label():  # Another run may have just made it.
+                raise
 
     def raise_alarms(self, alarms: Collection[str], title: str, text: str, run_url: str) -> None:
         """Create or update the issue. If somebody closed it while its problems remain, it is reopened."""

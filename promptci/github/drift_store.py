@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from promptci.drift.baseline import BASELINE_FILE
+from promptci.drift.baseline import BASELINE_FILE, NO_BASELINE, Baseline, Update, decode_baseline, encode_baseline
 from promptci.github.clone import git_credentials
 from promptci.github.context import Context
 from promptci.support.git import GitError, git
 from promptci.support.problems import Invalid
 
 _FILE = "baseline.json"
-_PUSH_ATTEMPTS = 3
+_PUSH_ATTEMPTS = 5
 _IDENTITY = ("-c", "user.name=promptci", "-c", "user.email=promptci@users.noreply.invalid")
 
 
@@ -28,13 +28,13 @@ class BaselineStore:
         self._git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(context.sha) == 64 else 'sha1'}")
         self._parent: str | None = None
 
-    def load(self) -> bytes | None:
+    def load(self) -> Baseline | None:
         """None only if GitHub says that there is none. An outage raises `GitError`."""
         if not self._git("ls-remote", self._url, self.ref):
             return None
         self._git("fetch", "--quiet", "--depth=1", "--no-tags", self._url, self.ref)
         self._parent = self._git("rev-parse", "FETCH_HEAD")
-        return os.fsencode(self._git("cat-file", "blob", f"{self._parent}:{_FILE}"))
+        return decode_baseline(os.fsencode(self._git("cat-file", "blob", f"{self._parent}:{_FILE}")), self.ref)
 
     def require_writable(self) -> None:
         """Raises `Invalid` if `save` would be refused. Call it before any money is spent."""
@@ -44,14 +44,15 @@ class BaselineStore:
             hint = "give the job `permissions: {contents: write, issues: write}`, or commit a baseline file"
             raise Invalid(f"the baseline cannot be kept in {self.ref}: {error.message}", hint) from None
 
-    def save(self, data: bytes, message: str) -> None:
-        """No force push, so earlier baselines stay in the history and two runs cannot overwrite each other."""
-        (self._scratch / _FILE).write_bytes(data)
-        self._git("add", "--force", _FILE)
-        target = f"{self._commit(message)}:{self.ref}"
+    def save(self, update: Update, message: str) -> None:
+        """No force push, so earlier baselines stay in the history. If another run got in first, it starts again."""
         for attempts_left in reversed(range(_PUSH_ATTEMPTS)):
             try:
-                self._git("push", "--quiet", self._url, target)
+                stored = self.load() or NO_BASELINE
+                if (updated := update.applied_to(stored)) != stored:
+                    (self._scratch / _FILE).write_bytes(encode_baseline(updated))
+                    self._git("add", "--force", _FILE)
+                    self._git("push", "--quiet", self._url, f"{self._commit(message)}:{self.ref}")
                 return
             except GitError:
                 if not attempts_left:
