@@ -13,7 +13,7 @@ from promptci.app.options import Options
 from promptci.app.planning import plan_compare, plan_head
 from promptci.app.repository import Repo, open_repo
 from promptci.app.run import Run
-from promptci.core.record import BudgetUse, Record, Revision
+from promptci.core.record import Record, Revision
 from promptci.evaluation.engine import Progress
 from promptci.evaluation.plan import Plan
 from promptci.github.base import Commits, adds_promptci, find_commits
@@ -106,6 +106,5 @@ def require_a_ledger(step: Step, ledger: PullLedger) -> None:
 def with_pull_budget(record: Record, ledger: PullLedger | None) -> Record:
     if ledger is None or record.budget is None or (ledger.failure and not record.spend.tokens):
         return record
-    return msgspec.structs.replace(
-        record, budget=BudgetUse(ledger.limit, ledger.used, "pull_request", record.budget.needed)
-    )
+    budget = msgspec.structs.replace(record.budget, limit=ledger.limit, used=ledger.used, per="pull_request")
+    return msgspec.structs.replace(record, budget=budget)

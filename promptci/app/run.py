@@ -19,7 +19,7 @@ from promptci.core.record import BudgetUse, Objection, Record, Results
 from promptci.core.request import Model
 from promptci.core.sample import Sample
 from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
-from promptci.evaluation.forecast import Forecast, forecast
+from promptci.evaluation.forecast import Forecast, estimate_with_pushes, forecast
 from promptci.evaluation.plan import Plan
 from promptci.support.problems import Place, Problem, UsageError
 
@@ -72,12 +72,13 @@ class Run:
         return replace(results, objections=(*results.objections, *self._without_keys(keyless)))
 
     def preview(self) -> Results:
-        """What would be run and, unless the suites are only being checked, what it would cost. No model is called."""
-        if self.plan.mode == "check":
-            return preview(self.plan)
-        self.require_prices()
+        """What would be run, and what it would cost. No model is called."""
+        plan, this_run = self.plan, None
+        if plan.mode != "check":
+            self.require_prices()
+            this_run = self._forecast.estimate
         return replace(
-            preview(self.plan), estimate=self._forecast.estimate, budget=BudgetUse(self.plan.budget, Amount())
+            preview(plan), estimate=estimate_with_pushes(plan, this_run), budget=BudgetUse(plan.budget, Amount())
         )
 
     def finish(self, results: Results) -> Record:

@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import metadata, resources
 from pathlib import Path
 
-from promptci.app.repository import Repo
+from promptci.app.planning import plan_head
+from promptci.app.repository import Repo, open_repo
+from promptci.app.run import Run
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.lifecycle import listed, pinned_id
-from promptci.support.problems import Invalid
+from promptci.reports.spending import pushes_covered
+from promptci.support.problems import Invalid, UsageError
 
 SUITE = "evals/support.promptci.yaml"
 PROMPT = "evals/support.txt"
@@ -40,6 +44,7 @@ def start_project(repo: Repo, model_id: str | None, action: str | None) -> Itera
         yield "\nNothing was changed. To start again, delete those files first."
         return
 
+    yield from _budget_covers(repo)
     yield "\nNext:"
     if key and not repo.environ.get(key):
         yield f"  export {key}=...   or put it in .env, which git should ignore"
@@ -54,6 +59,14 @@ def start_project(repo: Repo, model_id: str | None, action: str | None) -> Itera
         yield f"  give its job what it needs to reach {model.endpoint.name}"
     if action == _PLACEHOLDER_ACTION:
         yield f"  change `{action}` in it to the repository that promptci came from"
+
+
+def _budget_covers(repo: Repo) -> Iterator[str]:
+    """The repo is opened again, to see the new files. A mistake in its own suites is for `check` to report."""
+    with suppress(UsageError), open_repo(repo.options, repo.environ) as written:
+        results = Run(written, plan_head(written, "check")).preview()
+        if results.estimate and results.estimate.pushes and results.budget:
+            yield f"\n{pushes_covered(results.estimate.pushes, results.budget, of_every_case=True)}"
 
 
 def _template(name: str) -> str:

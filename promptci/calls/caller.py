@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from promptci.calls.admission import Admission
 from promptci.calls.budget import Budget
 from promptci.calls.cache import Cache, cache_key, size_limit
+from promptci.calls.counter import LONG_PROMPT
 from promptci.calls.recording import Recorder, Replay
 from promptci.calls.sender import Sender
 from promptci.calls.spending import SpendLog
@@ -50,6 +51,8 @@ class Caller:
         self.admission = Admission(budget)
         self.cleanup = AsyncExitStack()
         self.notices: list[str] = []
+        self.largest_refused: Request | None = None
+        """Of the requests that did not fit in the budget."""
         self._environ = environ
         self._redactor = redactor
         self._replay = Replay(settings.replay) if settings.replay else None
@@ -105,6 +108,14 @@ class Caller:
         """Send to these models in a way that keeps promptci's own delays out of their measured latency."""
         self._sender.timed = {model for model in models if not self.missing_key(model)}
 
+    async def expect(self, calls: Iterable[tuple[Request, int]]) -> None:
+        """Be told of the run's first samples, to count the long ones and to find the prefixes that they share."""
+        long = {cache_key(*call): call[0] for call in calls if call[0].max_input_tokens > LONG_PROMPT}
+        unpaid = [each for key, each in long.items() if not (self.missing_key(each.model) or self._cache.read(key))]
+        if unpaid and not self._replay:
+            self._sender.prompt_cache.expect(unpaid)
+            await self._sender.counter.count_ahead(unpaid, self.budget.ceiling.tokens)
+
     def stored(self, request: Request, index: int) -> Sample | None:
         """The answer from the cache or the recording, if it is there. No model is called."""
         return self._stored(request, index, cache_key(request, index))
@@ -156,6 +167,11 @@ class Caller:
         try:
             sample = await self._sender.send(request, keep)
             return replace(sample, usd=self.prices.uncached_cost(request.model, sample))
+        except Unanswered as problem:
+            if problem.cause == "budget":
+                refused = (request, self.largest_refused or request)
+                self.largest_refused = max(refused, key=lambda each: each.max_input_tokens + each.max_output_tokens)
+            raise
         finally:
             del self._in_flight[key]
 

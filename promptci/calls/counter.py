@@ -4,7 +4,9 @@ import asyncio
 import math
 from bisect import bisect
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -24,6 +26,8 @@ _AT_ONCE = 32
 _FAILURES_IF_ABSENT = 3
 _PDF_PAUSES = (0.5, 2.0)
 _REMEMBERED = 16
+_BUDGETS_AHEAD = 12
+"""An offline bound is about four times the bill, and a short budget may go to the heads alone."""
 _TEXT_FIELDS = ALL_FIELDS.instructions + ALL_FIELDS.turns
 
 Post = Callable[[Model, str, Body], Awaitable[int]]
@@ -68,6 +72,16 @@ class TokenCounter:
         self._bounds[request.digest] = min(bound, request.max_input_tokens)
         self._bounded[model].append(request.digest)
         return request
+
+    async def count_ahead(self, requests: Sequence[Request], budget_tokens: int) -> None:
+        """So that cases are admitted by their counts. It leaves out those that are far beyond the budget's reach."""
+
+        async def count(request: Request) -> None:
+            with suppress(Unanswered):  # Its case will report that.
+                await self.tighten(request)
+
+        totals = list(accumulate(request.max_input_tokens for request in requests))
+        await asyncio.gather(*map(count, requests[: bisect(totals, budget_tokens * _BUDGETS_AHEAD) + 1]))
 
     def check(self, request: Request, sample: Sample) -> None:
         """A proxy may count with another tokenizer, or add a prompt after counting. Then its counts are dropped."""

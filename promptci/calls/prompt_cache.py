@@ -36,9 +36,9 @@ class PromptCache:
         self._writing: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._refusing: set[Model] = set()
 
-    def expect(self, request: Request) -> None:
-        """Call it once for each call that the run plans to pay for."""
-        self._planned.update(prefix.key for prefix in prefixes(request))
+    def expect(self, calls: Sequence[Request]) -> None:
+        """The calls that the run plans to pay for."""
+        self._planned.update(prefix.key for request in calls for prefix in prefixes(request))
 
     async def send(self, request: Request, send: Send) -> Sample:
         if not (shared := self._shared(request)):

@@ -188,6 +188,13 @@ class Spend(Struct, frozen=True):
     cache_hits: Whole = 0
 
 
+class LargeCap(Struct, frozen=True):
+    """An output cap that makes one call reserve much of the budget."""
+
+    output_tokens: Whole
+    reservation: Amount
+
+
 class BudgetUse(Struct, frozen=True):
     limit: Amount
     used: Amount
@@ -195,6 +202,23 @@ class BudgetUse(Struct, frozen=True):
     per: Literal["run", "pull_request"] = "run"
     needed: Amount | None = None
     """About how much more it would take to finish, when the budget ran out."""
+    large_cap: LargeCap | None = None
+
+
+class Pushes(Struct, frozen=True):
+    """What pushes of one size are expected to cost, further samples included."""
+
+    first: Amount
+    later: Amount
+    """Each push after the first, which finds the base's answers in the cache."""
+
+    def cost(self, count: int) -> Amount:
+        return self.first + self.later * (count - 1)
+
+    def covered_by(self, budget: Amount, most: int) -> int:
+        """Where the price is unknown, by tokens alone."""
+        limit = Amount(budget.tokens, None) if self.cost(2).usd is None else budget
+        return sum(self.cost(count).within(limit) for count in range(1, most + 1))
 
 
 class Estimate(Struct, frozen=True):
@@ -207,6 +231,14 @@ class Estimate(Struct, frozen=True):
     worst_case: Amount
     programs: Whole = 0
     """Runs of a `command`, whose calls cannot be known beforehand."""
+    pushes: Pushes | None = None
+
+    @property
+    def ample(self) -> Amount:
+        """A budget to advise before any answer is seen: the first samples at their worst, a few proofs, more pushes."""
+        if self.pushes is None:
+            return self.worst_case + self.expected
+        return self.worst_case * (1 + 6 * min(10 / self.cases, 1)) + self.pushes.cost(5)
 
 
 class Objection(Struct, frozen=True):

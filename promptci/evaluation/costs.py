@@ -21,7 +21,7 @@ class ExpectedCosts:
         self._caller, self._ceiling = caller, caller.budget.ceiling
         self._guesses: dict[Side, dict[Trial, float]] = {
             "head": {trial: self._guess(pair.head) for trial, pair in pairs.items()},
-            "base": {trial: self._guess(pair.base) for trial, pair in pairs.items() if _asks_base(trial, pair)},
+            "base": {trial: self._guess(pair.base) for trial, pair in pairs.items() if asks_base(trial, pair)},
         }
 
     def share_of_budget(self, trials: Sequence[Trial], side: Side) -> float:
@@ -43,7 +43,7 @@ class ExpectedCosts:
 
 def expected_costs(pairs: Mapping[Trial, Pair], caller: Caller) -> ExpectedCosts | None:
     """None if no base is asked, or if the budget covers one sample a side twice over at its worst."""
-    if not any(_asks_base(trial, pair) for trial, pair in pairs.items()):
+    if not any(asks_base(trial, pair) for trial, pair in pairs.items()):
         return None
     cases = [case for pair in pairs.values() for case in sampled_sides(pair)]
     worst = worst_case(cases, caller.prices) * 2
@@ -51,6 +51,6 @@ def expected_costs(pairs: Mapping[Trial, Pair], caller: Caller) -> ExpectedCosts
     return None if fits and not any(case.target.open_ended for case in cases) else ExpectedCosts(pairs, caller)
 
 
-def _asks_base(trial: Trial, pair: Pair) -> bool:
+def asks_base(trial: Trial, pair: Pair) -> bool:
     """And pays for it: a base that sends the head's own request comes with the head."""
     return trial.setup.has_base and not trial.setup.baseline and not pair.same_answers

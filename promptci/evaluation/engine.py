@@ -9,20 +9,20 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
-from promptci.core.amount import Amount
 from promptci.core.case import Attempt
 from promptci.core.errors import Unanswered
-from promptci.core.record import BudgetUse, CaseResult, Objection, Results
+from promptci.core.record import CaseResult, Objection, Results
 from promptci.evaluation.comparisons import comparisons
 from promptci.evaluation.costs import expected_costs
-from promptci.evaluation.forecast import worst_case
+from promptci.evaluation.forecast import first_calls
 from promptci.evaluation.grading import Grading, grade, graded_sample
 from promptci.evaluation.pairing import Pair
-from promptci.evaluation.plan import Plan, sampled_sides, timed_models
+from promptci.evaluation.plan import Plan, timed_models
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
 from promptci.evaluation.samplers import LiveSampler, StoredOnly, pair_sampler
 from promptci.evaluation.sampling import Sampling
+from promptci.evaluation.shortfall import budget_use
 from promptci.evaluation.trial import Stopped, Trial, TrialSetup
 
 TrialMaker = Callable[[Plan, Pair, Caller], Trial]
@@ -69,10 +69,12 @@ async def evaluate(
     started = time.monotonic()
     caller.time_calls(timed_models(plan.needed.values()))
     trials = {position: make_trial(plan, pair, caller) for position, pair in plan.needed.items()}
+    sampled = {trials[position]: pair for position, pair in plan.needed.items()}
     cases: list[CaseResult] = []
 
     async def work() -> None:
-        await _sample(plan, {trials[position]: pair for position, pair in plan.needed.items()}, caller, progress)
+        await caller.expect(first_calls(plan.needed.values()))
+        await _sample(plan, sampled, caller, progress)
         for position, pair in enumerate(plan.pairs):
             if trial := trials.get(position):
                 loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.has_base else ()
@@ -94,7 +96,7 @@ async def evaluate(
         _results(plan, cases),
         objections=() if ended or any(case.cause for case in cases) else (_CUT_SHORT,),
         spend=caller.spend,
-        budget=BudgetUse(plan.budget, caller.budget.spent, needed=_shortfall(plan, cases, caller.budget.spent)),
+        budget=budget_use(sampled, caller),
         notices=(*plan.notices, *caller.notices),
         duration=round(time.monotonic() - started, 3),
     )
@@ -155,19 +157,6 @@ def _passed_over(pair: Pair) -> CaseResult:
     if pair.head is None:
         return unsampled_result(pair, "removed", "removed")
     return unsampled_result(pair, "unchanged", "unchanged, so not called")
-
-
-def _shortfall(plan: Plan, cases: Sequence[CaseResult], spent: Amount) -> Amount | None:
-    """About how much more budget would finish the run."""
-    starved = [pair for pair, case in zip(plan.pairs, cases, strict=True) if case.cause == "budget"]
-    if not starved:
-        return None
-    costs = [worst_case(sampled_sides(pair), plan.prices) for pair in starved]
-    finished = sum(case.head is not None and case.cause is None for case in cases)
-    if not finished or not spent.tokens:
-        return sum(costs, Amount())
-    # The last case must fit at its worst, however little it then uses.
-    return spent * (len(starved) / finished) + max(costs, key=lambda amount: amount.tokens)
 
 
 def _results(plan: Plan, cases: Sequence[CaseResult]) -> Results:

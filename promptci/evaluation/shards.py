@@ -114,8 +114,9 @@ def _whole_budget(parts: Sequence[BudgetUse], count: int) -> BudgetUse | None:
         return None
     # Shares are equal, so the shard that is shortest sets what all of them need.
     needed = max((part.needed for part in parts if part.needed), key=lambda amount: amount.tokens, default=None)
+    cap = next((part.large_cap for part in parts if part.large_cap), None)
     used = sum((part.used for part in parts), Amount())
-    return BudgetUse(parts[0].limit * count, used, needed=needed * count if needed else None)
+    return BudgetUse(parts[0].limit * count, used, needed=needed * count if needed else None, large_cap=cap)
 
 
 def _merged_changes(changes: Iterable[PromptChange]) -> tuple[PromptChange, ...]:

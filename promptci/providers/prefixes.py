@@ -34,6 +34,8 @@ class Prefix(NamedTuple):
     """Equal for two requests that are the same up to here."""
     end: Path
     """Where its last block is in the body. Empty if the provider places its own marks."""
+    size: int
+    """In bytes."""
     is_whole: bool = False
 
 
@@ -50,13 +52,13 @@ def prefixes(request: Request) -> list[Prefix]:
     if style == "automatic":
         start = encode_body([body.get("instructions"), *(block for _, block in blocks)])[:SHORTEST_PREFIX]
         running.update(start)
-        return [Prefix(running.digest(), ())] if len(start) == SHORTEST_PREFIX else []
+        return [Prefix(running.digest(), (), SHORTEST_PREFIX)] if len(start) == SHORTEST_PREFIX else []
     found, size = [], 0
     for position, (path, block) in enumerate(blocks, 1):
         running.update(encoded := encode_body(block))
         size += len(encoded)
         if path and size >= SHORTEST_PREFIX:
-            found.append(Prefix(running.digest(), path, position == len(blocks)))
+            found.append(Prefix(running.digest(), path, size, position == len(blocks)))
     return found
 
 

@@ -15,6 +15,17 @@ LONG = "word " * 8000  # 10,000 tokens
 PDF = b"%PDF-1.4\n1 0 obj <</Type /Page>> endobj\n%%EOF"
 
 
+@pytest.mark.parametrize(("model", "api"), [(CLAUDE, "responses"), (GPT, "responses"), (GPT, "chat")])
+def test_long_prompts_that_fit_are_run_after_one_count(repo, provider, model, api):
+    repo.write("promptci.yaml", {"providers": {"openai": {"api": api}}})
+    write_suite(repo, 3, model=model, text=LONG, allow_truncated=True)
+
+    result = repo.run("--budget-tokens", 32_000)
+
+    assert (result.code, len(provider.counted)) == (0, 1)
+    assert not provider.counted[0].body.keys() & {"max_tokens", "max_output_tokens", "store", "service_tier"}
+
+
 def test_short_prompts_stored_answers_dry_runs_and_other_servers_are_not_counted(repo, provider):
     write_suite(repo, 2, system=LONG)
     repo.run("--dry-run")

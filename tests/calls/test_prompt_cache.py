@@ -31,6 +31,22 @@ def uncached_usd(server, model):
     return ((tokens.total() - tokens["output"]) * RATES[model][0] + tokens["output"] * RATES[model][1]) / 1e6
 
 
+@pytest.mark.parametrize(
+    ("model", "api"), [(CLAUDE, None), (GPT, "responses"), (GPT, "chat"), ("gpt-6.2-sol", "chat"), ("gpt-5.4", None)]
+)
+def test_200_cases_with_one_long_system_prompt_cost_under_a_quarter(repo, server, model, api):
+    if api:
+        repo.write("promptci.yaml", {"providers": {"openai": {"api": api}}})
+    write_suite(repo, 200, model=model, system=POLICY)
+
+    result = repo.run(*AMPLE)
+
+    assert (result.code, len(server.calls)) == (0, 200)
+    assert server.usd <= uncached_usd(server, model) / 4
+    assert result.record["spend"]["usd"] == pytest.approx(server.usd)
+    assert server.tokens["written"] < 6100
+
+
 @pytest.mark.parametrize("model", RATES)
 @pytest.mark.parametrize("seed", range(3))
 def test_marks_change_no_answer_digest_or_suite_cost_and_never_cost_more(repo, server, monkeypatch, model, seed):
@@ -97,6 +113,15 @@ def test_a_proxy_that_refuses_marks_is_sent_none_after_the_first(repo, server):
     write_suite(repo, 10, model=CLAUDE, system=POLICY)
 
     assert (repo.run().code, len(marked(server))) == (0, 1)
+
+
+def test_when_the_first_call_fails_the_next_one_writes(repo, server):
+    answer = server.answer
+    server.answer = lambda call: http_error(400) if call.prompt == "case 0." else answer(call)
+    write_suite(repo, 10, model=CLAUDE, system=POLICY)
+
+    assert list(repo.run().statuses.values()).count("passed") == 9
+    assert (server.tokens["written"], server.tokens["read"]) == (6001, 8 * 6001)
 
 
 def test_a_programs_prefix_is_marked_once_it_keeps_coming(repo, server):

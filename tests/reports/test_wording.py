@@ -147,7 +147,7 @@ def test_a_spent_budget_leads_with_what_is_needed_and_how_to_raise_it():
 
     assert markdown_report(made).split("\n")[2].startswith("12 cases did not fit in the budget")
     assert terminal_report(made, verbose=False, color=False).startswith("12 cases did not fit in the budget")
-    assert_says(made, "about 21,500 tokens ($0.007) more", "`budget-tokens: 85000`")
+    assert_says(made, "about 21,500 tokens ($0.007) more", "`budget-tokens: 100000`")
 
 
 def test_only_the_limit_that_is_in_the_way_is_named():
