@@ -45,7 +45,7 @@ class Run:
             # A cached answer says nothing of today's model, and that goes for judges and programs too.
             use_cache=options.cache and plan.mode not in ("drift", "candidate"),
             concurrency=options.concurrency,
-            timeout=options.timeout,  # type: ignore[arg-type]
+            timeout=options.timeout,
             record=options.record,
             replay=options.replay,
         )

@@ -18,6 +18,7 @@ class Budget:
 
     def __init__(self, limit: Amount, ledger: Ledger | None = None) -> None:
         self.limit = limit
+        self.outlives_run = ledger is not None
         self.spent = NOTHING
         self.used = NOTHING
         """The part of `spent` that counts against the limit."""

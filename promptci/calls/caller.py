@@ -27,6 +27,8 @@ from promptci.support.strings import counted
 
 _GRACE_SECONDS = 1.0
 """How long a cancelled run waits for answers that it has already paid for."""
+_GRACE_SECONDS_WITH_LEDGER = 6.0
+"""A call that is cut off costs later pushes its worst case. GitHub kills a job 10 s after cancelling it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class CallSettings:
     use_cache: bool = True
     concurrency: int | None = None
     """The most calls at once. None lets the rate limiter choose."""
-    timeout: float = 120.0
+    timeout: float | None = None
     record: Path | None = None
     replay: Path | None = None
 
@@ -177,8 +179,9 @@ class Caller:
 
     async def _end_calls(self) -> None:
         if tasks := list(self._in_flight.values()):
+            grace = _GRACE_SECONDS_WITH_LEDGER if self.budget.outlives_run else _GRACE_SECONDS
             try:
-                await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+                await asyncio.wait(tasks, timeout=grace)
             finally:
                 for task in tasks:
                     task.cancel()

@@ -20,10 +20,10 @@ from tests.github.charges import charged
 SAMPLE = Path(__file__).parent.parent / "formats" / "ledger-1.md"
 
 
-def interrupt(job, provider, number):
+def interrupt(job, provider, number, seconds=60):
     """Run the job as a process, and signal it while its first calls are in flight."""
     called, answer = threading.Event(), provider.answer
-    provider.answer = lambda call: called.set() or Reply("30 days", delay=60)
+    provider.answer = lambda call: called.set() or Reply("30 days", delay=seconds)
     process = job.spawn()
     assert called.wait(90)
     process.send_signal(number)
@@ -75,6 +75,12 @@ def test_a_cancelled_run_settles_and_reports(shop, runner, github, provider):
     assert (step.code, step.outputs["verdict"]) == (3, "incomplete")
     assert provider.billed_tokens <= charged(github).tokens == int(step.outputs["tokens-spent"])
     assert "cancelled" in github.comments(1)[0]["body"]
+
+
+def test_a_cancelled_run_waits_for_calls_that_end_in_time_and_is_charged_their_bill(shop, runner, github, provider):
+    step = interrupt(runner.job(shop.push_bad()), provider, signal.SIGINT, seconds=1.5)
+
+    assert (step.code, charged(github).tokens) == (3, provider.billed_tokens)
 
 
 def test_an_old_commit_that_runs_late_is_charged_but_leaves_the_newer_report(shop, runner, github, provider):
