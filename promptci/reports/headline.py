@@ -39,7 +39,8 @@ def headline_of(view: Overview) -> str:
     else:
         first = [_all_well(view)]
     text = ", ".join([*first, *_news(view)])
-    total = record.summary.total
+    # The mean cost of several candidates is the cost of none of them.
+    total = None if record.mode == "candidate" and view.several_models else record.summary.total
     if total and (shift := total.usd or total.tokens) and shift.is_real and shift.ratio and abs(shift.ratio) >= 0.005:
         text += f" · {'cost' if total.usd else 'tokens'} {signed(shift.ratio, ',.0%')}"
     if _called_nothing(view):
@@ -104,7 +105,7 @@ def _all_well(view: Overview) -> str:
             else "No case matches the baseline; nothing was compared"
         )
     if record.mode == "candidate":
-        return f"The candidate breaks none of {cases}"
+        return f"The {'candidates break' if view.several_models else 'candidate breaks'} none of {cases}"
     if sum(case.status == "passed" for case in view.of["added"]) == view.needed:
         return f"{counted(view.needed, 'new case')} passed"
     return f"No regressions in {cases}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from promptci.core.record import Revision
+from promptci.core.record import Record, Revision
 from promptci.core.summary import Figures, Shift, SideFigures, Summary
 from promptci.reports.blocks import Section, table
 from promptci.reports.overview import Overview, side_names
@@ -13,6 +13,7 @@ from promptci.reports.text import dollars, quoted, seconds, signed
 from promptci.support.strings import shorten
 
 _MOST_OPEN_ROWS = 6
+_BY_MODEL = ("Model", "Passing", "Cost per 1,000", "Mean latency")
 
 
 def passing(side: SideFigures) -> str:
@@ -38,9 +39,20 @@ def _change_in(shift: Shift | None) -> str:
 
 def comparison_table(view: Overview) -> Section:
     record = view.record
+    if record.mode == "candidate" and len(record.summary.by_model) > 1:
+        return _candidates_table(record)
     base_name, head_name = side_names(record)
     columns = ("", _side_title(record.base, base_name), _side_title(record.head, head_name), "change")
     return table(columns, list(_comparison_rows(view)))
+
+
+def _candidates_table(record: Record) -> Section:
+    """Each candidate was compared with the current model on its own. The row of that model is from the fullest run."""
+    candidates = record.summary.by_model
+    current = max((figures.base or figures.head for figures in candidates.values()), key=lambda side: side.cases)
+    name = f"{_side_title(record.base, 'model')} (current)"
+    rows = [(name, passing(current), cost_of_1000(current), seconds(current.latency))]
+    return table(_BY_MODEL, [*rows, *(_breakdown_row(*candidate) for candidate in candidates.items())])
 
 
 def _side_title(revision: Revision | None, fallback: str) -> str:
@@ -88,7 +100,7 @@ def breakdown_tables(summary: Summary) -> Iterator[Section]:
         if len(groups) > 1:
             ordered = sorted(groups.items(), key=lambda group: not group[1].blocks)
             # Latency tells models apart, and says little of a suite.
-            columns = (noun, "Passing", "Cost per 1,000", "Mean latency")[: 4 if noun == "Model" else 3]
+            columns = _BY_MODEL if noun == "Model" else (noun, *_BY_MODEL[1:3])
             rows = [columns, *(_breakdown_row(name, figures)[: len(columns)] for name, figures in ordered)]
             if all(row[2] == "unknown" for row in rows[1:]):
                 rows = [row[:2] + row[3:] for row in rows]

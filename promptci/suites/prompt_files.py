@@ -81,15 +81,11 @@ def _is_settings(data: str) -> bool:
 
 
 def _front_matter(front: re.Match[str], path: str) -> Any:
-    """Many tools accept front matter that is not valid YAML, such as a description with a colon in it."""
-    if front["mark"] == "+++":
-        import tomllib
-
-        with suppress(ValueError, RecursionError):
-            return tomllib.loads(front["data"])
-    with suppress(UsageError):
-        return Document(path, front["data"]).data
-    lines = re.findall(r"^ *(\w+): *(.*)", front["data"], re.M)
+    """Only a few plain values are needed. So TOML, and the invalid YAML that many tools accept, are read by line."""
+    if front["mark"] == "---":
+        with suppress(UsageError):
+            return Document(path, front["data"]).data
+    lines = re.findall(r"^ *+(\w++) *+[:=](.*)", front["data"], re.M)
     return {key: read_scalar(value.strip()) for key, value in lines}
 
 

@@ -62,8 +62,9 @@ def _placeholders(templates: Sequence[Source], syntax: Syntax | None) -> Iterato
     inserted = names_in_tags(whole) if syntax is None else set(map(plain_name, re.findall(r"(?<!\{)\{(\w+)", whole)))
     for each, source in found:
         name = plain_name(each[each.lastindex or 0])
-        # Beside real tags, `/users/{id}` is text that happens to be called like a column.
-        if name not in inserted and not (inserted and name in _ONLY_IDENTIFY):
+        # Beside real placeholders, `/users/{id}` and a format string's `{{answer}}` are meant as text.
+        is_text = name in _ONLY_IDENTIFY or (syntax == "format" and " " not in each[0])
+        if name not in inserted and not (inserted and is_text):
             yield name, source, each[0]
 
 

@@ -334,3 +334,9 @@ def test_each_of_several_candidates_is_compared(shop, provider):
 
     changes = [(case["model"], case["change"]) for case in result.record["cases"] if case["name"] == "refund"]
     assert (result.code, changes) == (1, [("gpt-6-luna", "regressed"), ("claude-sonnet-5-6", "still_passing")])
+    report = shop.promptci("drift", "--candidate", "gpt-6-luna", "--candidate", "claude-sonnet-5-6").stdout
+    rows = [line.split()[:3] for line in report.splitlines() if line.endswith("s") and "$" in line and "/2" in line][
+        -3:
+    ]
+    assert [row[0] for row in rows] == [MODEL, "gpt-6-luna", "claude-sonnet-5-6"]
+    assert [rows[0][2], rows[1][1], rows[2][1]] == ["2/2", "1/2", "2/2"]

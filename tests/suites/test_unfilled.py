@@ -33,6 +33,7 @@ def test_a_placeholder_of_another_kind_is_named_at_its_line(author, repo, writte
         {"prompt": "Write {question}: {{ question }}"},
         {"prompt": "{% raw %}{tone}{% endraw %} {{ question }}"},
         {"prompt": "{tone} {{ question }}", "template": "jinja"},
+        {"prompt": "Write {{tone}}: {question}", "template": "format"},
         {"prompt": "GET /users/{id} {other} {{ question }}"},
         {"prompt": "{{ question }}", "assert": [{"not_contains": "{question}"}]},
     ],
