@@ -98,7 +98,7 @@ def test_a_broad_drop_makes_the_verdict_certain_except_in_a_shard(whole, proven)
 
 @pytest.mark.parametrize(("slips", "rounds"), [("- - -", 1), ("x - -", 2), ("x x - -", 3)])
 def test_a_suite_is_sampled_again_only_while_its_flips_lean_downwards(slips, rounds):
-    trials = sampled([trial(head=slips), *(trial(head="-") for _ in range(19))])
+    trials = sampled([trial(head=slips), *(trial(head="-") for _ in range(17))])
 
     assert {each.rounds for each in trials} == {rounds}
 
