@@ -18,23 +18,12 @@ from promptci.suites.marking import marked
 from promptci.support.formats import replace_file
 from promptci.support.problems import Invalid, UsageError
 from promptci.support.strings import counted, first_few
-from promptci.support.trees import FolderTree
+from promptci.support.trees import EditedTree
 
 _MOST_CHECKS = 3
 
 Spot = tuple[str, int, int]
 """A test's file, its line, and how many tests start on that line before it."""
-
-
-class _Edited(FolderTree):
-    """The working tree as it would be with some files changed."""
-
-    def __init__(self, tree: FolderTree, contents: Mapping[str, bytes]) -> None:
-        super().__init__(tree.root)
-        self._contents = contents
-
-    def read(self, path: str) -> bytes:
-        return self._contents.get(path) or super().read(path)
 
 
 def accept(repo: Repo, base: str | None, reason: str | None) -> tuple[Record, list[str]]:
@@ -89,7 +78,7 @@ def _content(case: Case) -> tuple[object, ...]:
 
 def _read_back(repo: Repo, suites: Sequence[str], contents: Mapping[str, bytes]) -> list[tuple[object, ...]]:
     with suppress(UsageError):
-        edited = dataclasses.replace(repo, tree=_Edited(repo.tree, contents)).load_suites(suites)
+        edited = dataclasses.replace(repo, tree=EditedTree(repo.tree, contents)).load_suites(suites)
         return [(*_content(case), case.known_failure) for case in edited.cases]
     return []
 

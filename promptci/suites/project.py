@@ -23,6 +23,10 @@ class Project(Struct, frozen=True):
     def cases(self) -> list[Case]:
         return [case for suite in self.suites.values() for case in suite.cases]
 
+    @property
+    def files_read(self) -> set[str]:
+        return {path for suite in self.suites.values() for path in suite.files_read}
+
 
 def load_project(
     paths: Iterable[str], workspace: Workspace, config: Config, overrides: Overrides, other: Project | None = None

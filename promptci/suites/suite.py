@@ -37,6 +37,7 @@ class Suite(Struct, frozen=True):
     contract_names: list[str] = []
     """Known on the base too, whose contracts are not checked."""
     scoring: Scoring = Scoring()
+    files_read: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,5 @@ def _build(
             with log.catching(contract.origin):
                 results.append(check_contract(contract.value, workspace.tree, path))
     reusable = assertions.self_contained and not targets.used_code
-    return Suite(cases, results, list(log.notices), files.inputs if reusable else None, names, description.scoring)
+    inputs = files.inputs if reusable else None
+    return Suite(cases, results, list(log.notices), inputs, names, description.scoring, frozenset(files.inputs.digests))

@@ -33,6 +33,11 @@ def _is_template(text: str) -> bool:
     return ("{{" in text and "}}" in text) or ("{%" in text and "%}" in text)
 
 
+def literal(text: str) -> str:
+    """A template that gives exactly this text."""
+    return re.sub(r"\{(?=[{%])", '{{ "{" }}', text)
+
+
 def holds_template(data: Any) -> bool:
     if isinstance(data, str):
         return _is_template(data)

@@ -6,7 +6,7 @@ import posixpath
 import re
 import subprocess
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -144,6 +144,18 @@ class FolderTree(_Tree):
         if _LFS_POINTER.match(content):
             raise Invalid(f"`{path}` is only a Git LFS pointer", "run `git lfs pull`, or check out with `lfs: true`")
         return content
+
+
+class EditedTree(FolderTree):
+    """The working tree as it would be with some files changed or added."""
+
+    def __init__(self, tree: FolderTree, contents: Mapping[str, bytes]) -> None:
+        super().__init__(tree.root)
+        self._contents = contents
+        self.paths = {*tree.paths, *contents}
+
+    def read(self, path: str) -> bytes:
+        return self._contents.get(path) or super().read(path)
 
 
 class CommitTree(_Tree):
