@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.fakes.provider import Reply
 from tests.repo import PROJECT
 
 
@@ -97,6 +98,21 @@ def test_briefing(repo, provider):
     assert "briefing/prompt.txt:4" in checked.stdout
     assert "METRIC offers `rhr`" in checked.stdout
     assert [contract["passed"] for contract in compared.record["contracts"]] == [True, False]
+
+
+def test_handbook(repo, provider):
+    def answer(call):
+        return call.prompt if call.body["input"][1:] else Reply(tool_calls=[("search", {"query": call.prompt})])
+
+    provider.answer = answer
+    install(repo, "handbook")
+    assert list(repo.run().statuses.values()) == ["passed"] * 3
+
+    break_it(repo, "handbook")
+    result = repo.compare()
+
+    assert (result.code, set(result.changes.values())) == (1, {"regressed"})
+    assert checks(result.cases["warranty"], "failed") == {"tool_result", "contains"}
 
 
 def test_the_index_lists_every_example():

@@ -60,10 +60,8 @@ def merged(protocols: Sequence[Fields]) -> Fields:
     def union(kind: str) -> Any:
         return tuple(dict.fromkeys(name for fields in protocols for name in getattr(fields, kind)))
 
-    unbounded = {name: reason for fields in protocols for name, reason in fields.unbounded.items()}
-    return Fields(
-        unbounded=unbounded, **{kind: union(kind) for kind in Fields.__struct_fields__ if kind != "unbounded"}
-    )
+    reasons = {name: reason for fields in protocols for name, reason in fields.unbounded.items()}
+    return Fields(unbounded=reasons, **{kind: union(kind) for kind in Fields.__struct_fields__ if kind != "unbounded"})
 
 
 def text_bound(text: bytes) -> int:
@@ -82,7 +80,7 @@ def generation_bound(body: Body, text_tokens: int, caps: tuple[str, ...], known:
     choices = _whole_number(body, "n", 1) * _whole_number(body, "best_of", 1)
     input_tokens = (text_tokens + _definition_tokens(body, known)) * choices
     if not (output_tokens := output_cap(body, caps) * choices):
-        raise _unbounded("there is no output cap", f"set `{caps[0]}`")
+        raise unbounded("there is no output cap", f"set `{caps[0]}`")
     if prediction := body.get("prediction"):
         # The part of a predicted output that the model rejects is billed as output, on top of the cap.
         output_tokens += text_bound(encode_body(prediction))
@@ -94,7 +92,7 @@ def output_cap(body: Body, caps: tuple[str, ...]) -> int:
     return max([_whole_number(body, name, 0) for name in caps])
 
 
-def _unbounded(what: str, step: str) -> Invalid:
+def unbounded(what: str, step: str) -> Invalid:
     return Invalid(f"{what}, so the request's cost cannot be bounded", step)
 
 
@@ -102,12 +100,12 @@ def _refuse_unbounded(body: Body, known: Fields) -> None:
     for name, value in body.items():
         # `{}` counts as set: an empty `web_search_options` switches searching on.
         if name in known.unbounded and value not in (None, False, []):
-            raise _unbounded(f"`{name}` {known.unbounded[name]}", "leave it out")
+            raise unbounded(f"`{name}` {known.unbounded[name]}", "leave it out")
     if _field(body.get("reasoning"), "mode") == "pro":
-        raise _unbounded("`reasoning.mode: pro` lets the server make further model calls", "leave it out")
+        raise unbounded("`reasoning.mode: pro` lets the server make further model calls", "leave it out")
     for tool in _items(body.get("tools")):
         if (kind := _field(tool, "type")) not in _CLIENT_TOOLS:
-            raise _unbounded(f"the tool `{kind}` is the provider's own", "use only tools that you define")
+            raise unbounded(f"the tool `{kind}` is the provider's own", "use only tools that you define")
 
 
 def _whole_number(body: Body, name: str, default: int) -> int:
@@ -136,7 +134,7 @@ def media_in(model: Model, body: Body, known: Fields) -> Media:
             url = block.get("image_url") or block.get("file_data")
             data = _field(block.get("source"), "data") or _field(url, "url") or url
             if not isinstance(data, str) or (url and not data.startswith("data:")):
-                raise _unbounded("a file is given by its URL or id", "send the file itself, in base64")
+                raise unbounded("a file is given by its URL or id", "send the file itself, in base64")
             is_pdf = block["type"] in _DOCUMENTS or data.startswith("data:application/pdf")
             tokens = pdf_guess(data) if is_pdf else image_bound(model, data)
             media = Media(media.tokens + tokens, media.size + len(data), media.has_pdf or is_pdf)
@@ -154,11 +152,11 @@ def _media_blocks(blocks: object, known: Fields) -> Iterator[Body]:
         elif kind in known.image_blocks or kind in _DOCUMENTS:
             yield block
         elif kind == "file":
-            raise _unbounded("Chat Completions cannot count a file", "send it through the Responses API")
+            raise unbounded("Chat Completions cannot count a file", "send it through the Responses API")
         elif kind is not None and kind not in known.text_blocks:
-            raise _unbounded(f"the request holds content of type `{kind}`", "send only text, images and PDFs")
+            raise unbounded(f"the request holds content of type `{kind}`", "send only text, images and PDFs")
         elif block.get("audio") or (kind is None and "id" in block and "role" not in block):
-            raise _unbounded("the request refers to content that the server has stored", "send the text itself")
+            raise unbounded("the request refers to content that the server has stored", "send the text itself")
         else:
             for name in ("content", "output"):
                 if not isinstance(inner := block.get(name, ""), str):

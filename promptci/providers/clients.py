@@ -70,6 +70,13 @@ def open_client(endpoint: Endpoint, environ: Mapping[str, str], timeout: float) 
     with collector_paused():
         sdk = import_module(PROTOCOLS[endpoint.api].sdk.module)
     http_client = sdk.DefaultAioHttpClient(follow_redirects=False)  # A redirect could leak a secret header.
+    if key_header := PROTOCOLS[endpoint.api].sdk.key_header:
+
+        async def move_key(request: Any) -> None:
+            request.headers.pop("authorization", None)
+            request.headers[key_header] = _key(endpoint, environ)
+
+        http_client.event_hooks["request"].append(move_key)
     return _sdk_client(sdk, http_client, endpoint, environ, timeout), http_client
 
 

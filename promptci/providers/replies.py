@@ -42,7 +42,7 @@ def read_reply(request: Request, content: bytes, latency: float) -> Sample:
         usage=counted,
         billing=billing,
         latency=round(latency, 4),
-        served_model=str(reply.get("model") or ""),
+        served_model=str(reply.get("model") or sample.served_model),
         reply=reply if request.keep_reply else None,
     )
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from promptci.checks.base import Subject
 from promptci.checks.complete import COMPLETE
+from promptci.checks.turn_checks import WHOLE_CONVERSATION, of_turn
 from promptci.core.case import Assertion, Case, Source
 from promptci.core.request import Model
 from promptci.suites.assertions import Assertions
@@ -16,6 +17,7 @@ from promptci.suites.targets import Effective
 from promptci.suites.templates import Templates, holds_template
 from promptci.support.limits import MAX_CASES
 from promptci.support.problems import Invalid
+from promptci.targets.dialogue import Dialogue
 
 
 class CaseBuilder:
@@ -59,10 +61,10 @@ class CaseBuilder:
             self._log.report(Invalid(f"two tests are named `{test.name}`", hint), test.origin.under("name"))
             return []
         self._names.add(test.name)
-        if not test.checks and not self._suite.checks and self._suite.scoring.gate != "none":
+        settings = self._resolver.apply(test.settings, shared) if test.settings else shared
+        if not (test.checks or self._suite.checks or any(settings.turn_checks) or self._suite.scoring.gate == "none"):
             self._log.report(Invalid(f"the test `{test.name}` has no check", "add one under `assert:`"), test.origin)
             return []
-        settings = self._resolver.apply(test.settings, shared) if test.settings else shared
         variables = {**self._suite.vars, **(test.vars or {})}
         try:
             sources = settings.sources + self._read_var_files(test, variables)
@@ -127,13 +129,18 @@ class CaseBuilder:
         """Without a subject, the checks are only validated."""
         assertions: dict[str, Assertion] = {}
         allow_truncated = settings.allow_truncated
-        for checks in (self._suite.checks, test.checks):
+        if subject and isinstance(subject.target, Dialogue):
+            assertions[WHOLE_CONVERSATION.identity] = WHOLE_CONVERSATION
+        for turn, checks in (*enumerate(settings.turn_checks), (None, self._suite.checks), (None, test.checks)):
             for check in checks:
                 try:
                     if subject is None:
                         self._assertions.validate(check.value, variables)
                         continue
                     assertion, allows_no_text = self._assertions.prepare(check.value, subject)
+                    if turn is not None:
+                        assertion = of_turn(assertion, turn)
+                        allows_no_text &= turn == len(settings.turn_checks) - 1
                     if assertion.side_calls:
                         _require_judge(assertion, judge or subject.model)
                     if assertions.get(assertion.identity, assertion).digest != assertion.digest:

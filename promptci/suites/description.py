@@ -66,6 +66,11 @@ class History(Struct, frozen=True):
     variable: str
 
 
+class ToolWithResult(Tool, frozen=True):
+    returns: Any = None
+    """Text or data, with templates in it. With None, a call to the tool is the answer."""
+
+
 class Prompt(Struct, frozen=True):
     """One message of the user."""
 
@@ -74,6 +79,14 @@ class Prompt(Struct, frozen=True):
 
 class Messages(Struct, frozen=True):
     turns: Written[Sequence[Turn | History | Script]]
+
+
+class UserTurns(Struct, frozen=True):
+    """Messages of the user, each sent once the model has replied to the last."""
+
+    templates: Written[Sequence[str]]
+    checks: Sequence[Sequence[Written[Any]]]
+    """Each turn's own."""
 
 
 class PromptFunction(Struct, frozen=True):
@@ -110,7 +123,7 @@ class TestCommand(Program, frozen=True):
     arguments: tuple[str, ...]
 
 
-TargetKind = Prompt | Messages | PromptFunction | Program
+TargetKind = Prompt | Messages | UserTurns | PromptFunction | Program
 """What is under test. `Targets.prepare` has one branch for each."""
 
 
@@ -120,8 +133,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     target: TargetKind | None = None
     system: Written[str] | None = None
     images: list[str] | None = None
-    tools: Written[tuple[Tool, ...]] | None = None
+    tools: Written[tuple[ToolWithResult, ...]] | None = None
     tool_choice: Written[str] | None = None
+    max_steps: int | None = None
     output_schema: Written[dict[str, Any]] | None = None
     max_tokens: Written[int] | None = None
     temperature: Written[float] | None = None

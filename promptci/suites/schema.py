@@ -12,7 +12,7 @@ from promptci.support.values import Json, JsonObject, Section, Strict, Text, typ
 
 
 class ToolEntry(Strict):
-    """A function that the model may call. promptci never runs it."""
+    """A function that the model may call. promptci never runs it, but can say what it `returns`."""
 
     name: Text = Field(pattern=r"^[\w.-]+$")
     description: Text = ""
@@ -22,11 +22,26 @@ class ToolEntry(Strict):
     """Have the provider hold the arguments to the schema."""
     input_examples: list[JsonObject] = []
     """Sample arguments. Only Anthropic's protocol has a field for them."""
+    returns: Json = None
+    """The result that the model is given when it calls the tool: text or data, with templates in it."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_any_provider(cls, written: Any) -> Any:
         return plain_tool(written) if isinstance(written, dict) else written
+
+
+class UserTurnEntry(Strict):
+    """A message of the user. Plain text is short for this."""
+
+    user: Text = Field(pattern=r"\S")
+    """A template."""
+    checks: list[Any] = Field([], alias="assert")
+    """Checks on the reply to this turn."""
+
+
+def _as_turn(written: Any) -> Any:
+    return written if isinstance(written, dict) else {"user": written}
 
 
 def _no_shell(written: Any) -> Any:
@@ -35,6 +50,7 @@ def _no_shell(written: Any) -> Any:
     return written
 
 
+UserTurn = Annotated[UserTurnEntry, BeforeValidator(_as_turn, json_schema_input_type=UserTurnEntry | str)]
 Arguments = Annotated[list[Text], BeforeValidator(_no_shell)]
 UrlPath = Annotated[Text, AfterValidator(lambda path: "/" + path.removeprefix("/"))]
 
@@ -66,6 +82,8 @@ class SharedKeys(Section):
     """A file that holds the prompt: text, or turns in JSON, YAML or Prompty's form. Paths are relative to the suite."""
     messages: list[Any] | None = Field(None, min_length=1)
     """A conversation, in place of `prompt`."""
+    turns: list[UserTurn] | None = Field(None, min_length=1)
+    """Messages of the user, sent one after another with the model's real replies between, in place of `prompt`."""
     prompt_function: Text | None = None
     """`file.py:name`: a function that is given the vars and returns the prompt."""
     command: Arguments | None = None
@@ -92,6 +110,8 @@ class SharedKeys(Section):
     """A list of tools, or a JSON or YAML file that holds one or more."""
     tool_choice: Text | None = None
     """`auto`, `required`, `none` or a tool's name."""
+    max_steps: PositiveInt | None = Field(None, le=100)
+    """The most model calls for one turn of the user, where tools have `returns`. The default is 10."""
     output_schema: Annotated[Any, BeforeValidator(typed)] = None
     """A JSON Schema that the provider holds the answer to, or a file that holds one."""
     model: Text | None = None

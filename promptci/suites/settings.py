@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from promptci.core.case import Source
 from promptci.providers.endpoints import resolve_model
 from promptci.suites.config import Config
-from promptci.suites.description import Settings
+from promptci.suites.description import Settings, UserTurns
 from promptci.suites.origins import InvalidAt, Origin, blamed_on
 from promptci.suites.problem_log import ProblemLog
 from promptci.suites.targets import Effective, Targets
@@ -62,7 +62,9 @@ class SettingsResolver:
 
     def _target(self, own: Settings, inherited: Effective) -> Changes:
         changes: Changes = {} if own.images is None else {"images": own.images}
+        changes |= {"max_steps": own.max_steps} if own.max_steps else {}
         if own.target is not None:
+            changes["turn_checks"] = own.target.checks if isinstance(own.target, UserTurns) else ()
             changes["make_targets"], changes["source"] = self._targets.prepare(own.target)
         return changes
 

@@ -1,6 +1,6 @@
 """From each kind of target in a description to the targets of a test's cases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, assert_never
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.core.case import Source, Target
-from promptci.core.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt, Tool
+from promptci.core.request import DEFAULT_MAX_TOKENS, Message, Model, Prompt
 from promptci.providers.settings import unsupported_settings
 from promptci.providers.translate import build_request
 from promptci.suites import description
@@ -16,9 +16,10 @@ from promptci.suites.conversation import Conversation, read_images
 from promptci.suites.files import Files
 from promptci.suites.origins import InvalidAt, Origin, blamed_on
 from promptci.suites.programs import Programs
-from promptci.suites.rendering import Render, Variables
+from promptci.suites.rendering import Render, Variables, show
 from promptci.suites.templates import Templates
 from promptci.support.problems import Invalid
+from promptci.targets.dialogue import DEFAULT_MAX_STEPS, Dialogue
 from promptci.targets.program import Program
 from promptci.targets.prompt import PromptTarget
 from promptci.targets.prompt_function import build_prompt
@@ -41,8 +42,10 @@ class Effective(Struct, frozen=True, kw_only=True):
     make_targets: MakeTargets = _no_target
     system: Render | None = None
     images: list[str] = []
-    tools: tuple[Tool, ...] = ()
+    tools: tuple[description.ToolWithResult, ...] = ()
     tool_choice: str | None = None
+    max_steps: int = DEFAULT_MAX_STEPS
+    turn_checks: Sequence[Sequence[description.Written[Any]]] = ()
     output_schema: dict[str, Any] | None = None
     max_tokens: int | None = None
     params: dict[str, Any] = {}
@@ -83,6 +86,10 @@ class Targets:
                 with blamed_on(turns.origin):
                     conversation = Conversation(turns.value, self._templates, self._files)
                 return partial(self._from_conversation, conversation), turns.source("prompt")
+            case description.UserTurns(templates):
+                with blamed_on(templates.origin):
+                    renders = [self._templates.compile_prompt(text, None) for text in templates.value]
+                return partial(self._from_turns, renders), templates.source("prompt")
             case description.PromptFunction(reference):
                 self.used_code = True
                 with blamed_on(reference.origin):
@@ -107,6 +114,11 @@ class Targets:
             raise Invalid("both `system` and a system turn are set", "keep one")
         return self._for_each_model(system or system_turn, messages, (), settings, variables)
 
+    def _from_turns(self, renders: list[Render], settings: Effective, variables: Variables) -> Made:
+        system = self._system(settings, variables)
+        first, *later = (render(variables) for render in renders)
+        return self._for_each_model(system, (Message("user", first),), (), settings, variables, tuple(later))
+
     def _from_function(self, function: Function, settings: Effective, variables: Variables) -> Made:
         system = self._system(settings, variables)
         built = build_prompt(function, variables)
@@ -127,7 +139,10 @@ class Targets:
         sources: Sources,
         settings: Effective,
         variables: Variables,
+        later: tuple[str, ...] = (),
     ) -> Made:
+        returning = (tool for tool in settings.tools if tool.returns is not None)
+        results = {tool.name: show(self._templates.render_data(tool.returns, variables)) for tool in returning}
         if settings.images:
             last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
             added = read_images(self._templates.render_data(settings.images, variables), self._files)
@@ -147,7 +162,11 @@ class Targets:
         if not settings.models:
             hint = "add `model:` to the suite or to promptci.yaml, or pass --model"
             raise InvalidAt(settings.suite_origin, "no model is set", hint, ("model",))
-        return [(model, self._prompt_target(model, prompt, settings)) for model in settings.models], sources
+        targets = [self._prompt_target(model, prompt, settings) for model in settings.models]
+        if later or results or any(settings.turn_checks):
+            rest = later, results, settings.max_steps, self._workspace.redactor
+            targets = [Dialogue(prompt, target.request, *rest) for target in targets]
+        return list(zip(settings.models, targets, strict=True)), sources
 
     def _prompt_target(self, model: Model, prompt: Prompt, settings: Effective) -> PromptTarget:
         for setting in unsupported_settings(model, prompt):

@@ -24,7 +24,13 @@ _decode = msgspec.json.Decoder(Body).decode
 
 @asynccontextmanager
 async def gateway(address: Address, meter_for: MeterFor) -> AsyncIterator[None]:
-    server = web.Server(lambda request: _serve(request, meter_for, address.key), access_log=None)
+    async def serve(request: web.BaseRequest) -> web.Response:
+        response = await _serve(request, meter_for, address.keys)
+        # A client that was made at import time may be used from several event loops, and a connection cannot be.
+        response.force_close()
+        return response
+
+    server = web.Server(serve, access_log=None)
     runner = web.ServerRunner(server, shutdown_timeout=0.01)
     await runner.setup()
     try:
@@ -34,7 +40,7 @@ async def gateway(address: Address, meter_for: MeterFor) -> AsyncIterator[None]:
         await runner.cleanup()
 
 
-async def _serve(request: web.BaseRequest, meter_for: MeterFor, key: str) -> web.Response:
+async def _serve(request: web.BaseRequest, meter_for: MeterFor, keys: set[str]) -> web.Response:
     protocol = next((each for each in PROTOCOLS.values() if each.serves(request.path)), None)
     if sdk := _IMPORTING.get(request.path):  # So that we import ours while the program imports its own.
         with collector_paused():
@@ -49,9 +55,9 @@ async def _serve(request: web.BaseRequest, meter_for: MeterFor, key: str) -> web
         return _error(400, fault)
     if protocol is None:
         return _error(404, meter.refuse(_no_route(request)))
-    if key not in (request.headers.get(each.key_header, "").removeprefix(each.key_prefix) for each in ACCESSES):
-        variables = " or ".join(each.key_variable for each in ACCESSES)
-        message = f"the program sent a key of its own; have it read {variables}"
+    sent = (request.headers.get(each.key_header, "").removeprefix(each.key_prefix) for each in ACCESSES)
+    if keys.isdisjoint((*sent, request.query.get("key"))):
+        message = f"the program sent a key of its own; have it read {protocol.access.key_variable}"
         return _error(401, meter.refuse(Unanswered("rejected", message)))
     try:
         body = _decode(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())

@@ -46,6 +46,7 @@ class Meter:
         self._workspace = workspace
         self._repeats: Counter[str] = Counter()
         self._answered: dict[int, tuple[Request, Sample]] = {}
+        self._replies: dict[str, tuple[Body, Body]] = {}
         self.asked = self._waiting = 0
         self._idle = asyncio.Event()
         self._idle.set()
@@ -89,7 +90,7 @@ class Meter:
         if self.fault:  # This run can no longer give an answer, so more calls would waste money.
             raise Unanswered(self.fault.cause, self.fault.message)
         try:
-            request = self._request(protocol, body, headers)
+            request = self._request(protocol, protocol.unfolded(body, self._replies), headers)
         except Invalid as fault:
             raise self.refuse(Unanswered("rejected", f"the program's request was refused: {fault}")) from None
         position, repeat = self.asked, self._repeats[request.digest]
@@ -111,7 +112,10 @@ class Meter:
                 self._idle_since = time.monotonic()
                 self._idle.set()
         self._answered[position] = request, replace(sample, reply=None)
-        return sample.reply or {}
+        reply = sample.reply or {}
+        if isinstance(reply.get("id"), str):
+            self._replies[reply["id"]] = request.body, reply
+        return reply
 
     async def settled(self) -> None:
         """Waits for the calls still under way: one that the program abandoned is still billed, so it counts."""
@@ -121,7 +125,7 @@ class Meter:
         name = body.get("model")
         if not isinstance(name, str) or not name:
             raise Invalid("it names no model", "set `model`")
-        endpoint = protocol.upstream(self._workspace.endpoints)
+        endpoint = protocol.upstream(self._workspace.endpoints, self._workspace.environ)
         for header, value in headers:
             if "$" in value:  # `${NAME}` in an endpoint's header would be filled in from promptci's own environment.
                 family = header.partition("-")[0]

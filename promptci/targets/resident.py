@@ -1,7 +1,8 @@
 """A program that is started once for a side, and then answers many samples, several at a time.
 
 Each sample has a ticket, which comes back on its model calls, so that each call is charged to the right sample.
-Where that fails, or where a crash or a hang leaves it unclear whose fault it was, samples are taken one at a time.
+Where that fails, samples are taken one at a time. One that fails beside others is run again alone, since they may
+have been the cause.
 """
 
 import asyncio
@@ -124,13 +125,13 @@ class _Session:
                 return None
             if meter.fault:
                 raise meter.fault
-            if asking.done() and not isinstance(asking.exception(), ConnectionError):
+            if asking.done() and not asking.exception():
                 return meter.sample(asking.result())
             if attempt.had_company:
                 return None
+            if asking.done() and isinstance(error := asking.exception(), Failed):
+                raise started.process.failure(error.what, error.details, own_fault=meter.answered)
             raise await started.process.last_words(meter)
-        except Failed as error:
-            raise started.process.failure(error.what, error.details, own_fault=meter.answered) from None
         finally:
             if not asking.cancel():
                 asking.exception()  # Or asyncio would log an error that nobody looked at.

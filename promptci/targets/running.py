@@ -120,7 +120,7 @@ async def launched(
         raise Unanswered("transient", f"the commit could not be checked out: {error}") from None
     place = checkout.folder / folder
     async with AsyncExitStack() as started:
-        address = started.enter_context(closing(Address()))
+        address = started.enter_context(closing(Address(workspace.environ)))
         try:
             transport, process = await asyncio.get_running_loop().subprocess_exec(
                 lambda: Process(workspace, checkout.folder, on_line),

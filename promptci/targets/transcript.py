@@ -12,6 +12,7 @@ from promptci.support.digest import digest
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_-]{400,}")
 _LONGEST_LINE = 100
+_CONTENT = ("content", "parts")
 
 
 def transcript(request: Request) -> str:
@@ -26,13 +27,23 @@ def transcript(request: Request) -> str:
 
 
 def _turn(turn: Body) -> str:
-    rest = [f"{name}: {_data(value)}" for name, value in turn.items() if name not in ("role", "type", "content")]
-    return "\n".join((f"[{turn.get('role') or turn.get('type')}]", *_lines(turn.get("content") or []), *rest))
+    rest = [f"{name}: {_data(value)}" for name, value in turn.items() if name not in ("role", "type", *_CONTENT)]
+    return "\n".join(
+        (
+            f"[{turn.get('role') or turn.get('type') or 'user'}]",
+            *_lines([turn[name] for name in _CONTENT if turn.get(name)]),
+            *rest,
+        )
+    )
 
 
 def _lines(content: Any) -> Iterator[str]:
     for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, dict) and isinstance(part.get("text"), str):
+        if isinstance(part, list):
+            yield from _lines(part)
+        elif isinstance(part, dict) and "parts" in part:
+            yield from _lines(part["parts"])
+        elif isinstance(part, dict) and isinstance(part.get("text"), str):
             yield part["text"]
             yield from (f"{name}: {_data(value)}" for name, value in part.items() if name not in ("type", "text"))
         else:

@@ -72,6 +72,7 @@ class Reply:
     report_usage: bool = True
     drop: bool = False  # Bill, then close the connection.
     vectors: list | None = None
+    id_prefix: str = ""  # Some frameworks need each tool call's id to be new.
 
 
 def http_error(status, message="failed", headers=None, **error):
@@ -167,7 +168,7 @@ def _responses(call, reply, text, finish, used, written):
         {
             "type": "function_call",
             "id": f"fc_{n}",
-            "call_id": f"call_{n}",
+            "call_id": f"call_{reply.id_prefix}{n}",
             "name": name,
             "arguments": json.dumps(arguments),
         }
@@ -196,7 +197,11 @@ def _chat(call, reply, text, finish, used, written):
     if reply.tool_calls:
         finish = "tool_calls"
         message["tool_calls"] = [
-            {"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            {
+                "id": f"call_{reply.id_prefix}{n}",
+                "type": "function",
+                "function": {"name": name, "arguments": json.dumps(arguments)},
+            }
             for n, (name, arguments) in enumerate(reply.tool_calls)
         ]
     return {

@@ -72,6 +72,20 @@ def test_a_crash_or_a_hang_costs_one_sample(repo, provider, kind, fault, said):
     assert (len(provider.calls), result.record["spend"]["tokens"]) == (15, provider.billed_tokens)
 
 
+def test_a_function_that_fails_only_beside_others_is_not_blamed(repo, provider):
+    source = """
+        import threading
+        LOCK = threading.Lock()
+        def answer(v):
+            assert LOCK.acquire(blocking=False)
+            try: return ask(ask(v["ticket"]) + "!")
+            finally: LOCK.release()
+    """
+    write(repo, source)
+
+    assert calls_of(repo.run()) == OWN_CALLS
+
+
 def test_each_side_runs_its_own_code(repo, provider):
     test = {"name": "refund", "assert": [{"contains": "30 days"}]}
     write(repo, "import policy\ndef answer(v): return ask(policy.TEXT)", [test])

@@ -41,7 +41,7 @@ def through_gateway(repo, provider):
         ):
             async with Run(opened, empty_plan(opened, opened.config)).caller as caller:
                 meter = Meter(caller, 0, 777, workspace)
-                env = (address := Address()).environ
+                env = (address := Address({})).environ
                 async with (
                     gateway(address, lambda _: meter),
                     anthropic.AsyncAnthropic(api_key=env["ANTHROPIC_API_KEY"], base_url=env["ANTHROPIC_BASE_URL"]) as a,

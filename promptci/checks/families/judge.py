@@ -31,6 +31,7 @@ from promptci.providers.bounds import text_bound
 from promptci.providers.translate import build_request
 from promptci.support.problems import Invalid
 from promptci.support.values import JsonObject, typed
+from promptci.targets.dialogue import Dialogue
 
 _MEND = "reword the rubric or name a stronger `model`"
 _COUNTEREXAMPLE_TRIES = 3
@@ -77,7 +78,7 @@ class LlmJudge(Check):
     counterexample: Phrase | None = None
     """An answer that does not meet the rubric. If the judge passes that three times in a row, the case is an error."""
     trace: bool | None = None
-    """Show the judge all that the model was told and did, such as retrieved passages."""
+    """Show the judge all that the model was told and did, such as retrieved passages. It is on for `turns`."""
     scale: Annotated[Scale, BeforeValidator(_two_ends)] | None = None
     """Ask for a score from the first number to the second. With only a `threshold`, it is from 0 to 1."""
     threshold: float | None = None
@@ -163,7 +164,8 @@ class LlmJudge(Check):
     def _needs_trace(self, attempt: Attempt) -> bool:
         if self.trace:
             require_metered(attempt.sample)
-        return bool(self.trace)
+        target = attempt.case.target
+        return isinstance(target, Dialogue) and bool(target.later) if self.trace is None else self.trace
 
     def _request(self, judge: Model, messages: tuple[Message, ...], cap: int) -> Request:
         # Behind another endpoint, a model's name does not tell whether it would refuse a temperature.

@@ -66,7 +66,7 @@ def average(ratings: list[Rating]) -> float:
 
 def prompt_version(model: Model | None, target: Target) -> str:
     """A digest of what the author wrote. The request's format is left out, so ratings survive an upgrade."""
-    if model is None or not isinstance(target, PromptTarget):
+    if model is None or not isinstance(target, PromptTarget) or target.open_ended:
         return target.digest[:12]
     prompt = target.prompt
     turns = [

@@ -20,6 +20,8 @@ class Sdk(Struct, frozen=True, kw_only=True):
     module: str
     headers_variable: str
     """The environment variable from which it reads extra headers."""
+    key_header: str | None = None
+    """Set where the server wants its key in another header than the SDK's own."""
 
 
 class GatewayAccess(Struct, frozen=True, kw_only=True):
@@ -35,6 +37,8 @@ class GatewayAccess(Struct, frozen=True, kw_only=True):
     url_suffix: str = ""
     forwarded_headers: tuple[str, ...] = ()
     """The program's headers that change what a body means, so that the provider must see them."""
+    shared_key_variable: str = ""
+    """The SDK reads this too, but it may be the key to the maker's other services, so the program keeps it."""
 
 
 class WireProtocol:
@@ -76,7 +80,15 @@ class WireProtocol:
         """What the user should do when a server does not have this protocol."""
         return "check its address"
 
+    def replayed(self, reply: Body) -> list[Body]:
+        """A reply as items of the conversation, for the next request."""
+        raise NotImplementedError
+
     # The rest is used only by the gateway.
+
+    def unfolded(self, body: Body, earlier: Mapping[str, tuple[Body, Body]]) -> Body:
+        """With the stored conversation that it names written out. `earlier` has requests and replies, by their id."""
+        return body
 
     def serves(self, path: str) -> bool:
         return path.removeprefix("/v1").rstrip("/") == self.route
@@ -101,7 +113,7 @@ class WireProtocol:
             return []
         return [Message("user", text_in(turn.get("content")))] if turn.get("role") == "user" else None
 
-    def upstream(self, endpoints: Mapping[str, Endpoint]) -> Endpoint:
+    def upstream(self, endpoints: Mapping[str, Endpoint], environ: Mapping[str, str]) -> Endpoint:
         """Where a program's calls are sent."""
         return endpoints[self.access.provider]
 

@@ -77,6 +77,10 @@ class Chat(WireProtocol):
         is_open = is_openai_reasoner(model) and (model.endpoint.name == "openai" or not model.endpoint.cap_field)
         return body if is_open and output_cap(body, self.fields.caps) else super().capped(model, body, default)
 
+    def replayed(self, reply: Body) -> list[Body]:
+        message = reply["choices"][0]["message"]
+        return [{name: value for name, value in message.items() if value not in (None, [])} | {"role": "assistant"}]
+
     def cap_field(self, model: Model) -> str:
         return model.endpoint.cap_field or ("max_completion_tokens" if is_openai_reasoner(model) else "max_tokens")
 

@@ -117,6 +117,9 @@ class Messages(WireProtocol):
             usage=usage,
         )
 
+    def replayed(self, reply: Body) -> list[Body]:
+        return [{"role": "assistant", "content": reply["content"]}]
+
     def read_turn(self, turn: Body) -> list[Message] | None:
         results = [
             Message("tool", text_in(block.get("content")), tool_call_id=str(block.get("tool_use_id") or ""))

@@ -1,11 +1,11 @@
 """OpenAI's Responses API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from promptci.core.request import Image, Message, Model, Prompt
 from promptci.core.sample import Sample
 from promptci.providers.bounds import Body, Fields
-from promptci.providers.protocols.base import UnreadableReply, WireProtocol, text_in
+from promptci.providers.protocols.base import UnreadableReply, WireProtocol, as_items, text_in
 from promptci.providers.protocols.common import (
     FINISHES,
     Event,
@@ -45,7 +45,7 @@ class Responses(WireProtocol):
             "background": "leaves the request running on the server",
             "context_management": "lets the server make further model calls",
             "conversation": "adds a stored conversation",
-            "previous_response_id": "adds a stored conversation",
+            "previous_response_id": "names a reply that this sample was not given",
             "prompt": "adds a stored prompt",
             "stream": "hides the usage",
         },
@@ -88,6 +88,18 @@ class Responses(WireProtocol):
             usage=read_usage(reply.get("usage"), "input_tokens", "output_tokens"),
         )
 
+    def replayed(self, reply: Body) -> list[Body]:
+        """With nothing that rests on what the server has stored, since a cached reply outlives that."""
+        items = (item for item in reply["output"] if item["type"] != "reasoning" or item.get("encrypted_content"))
+        return [item if item["type"] == "reasoning" else {k: v for k, v in item.items() if k != "id"} for item in items]
+
+    def unfolded(self, body: Body, earlier: Mapping[str, tuple[Body, Body]]) -> Body:
+        if (previous := earlier.get(str(body.get("previous_response_id")))) is None:
+            return body
+        asked, reply = previous
+        turns = [*_as_input(asked.get("input")), *self.replayed(reply), *_as_input(body.get("input"))]
+        return {name: value for name, value in body.items() if name != "previous_response_id"} | {"input": turns}
+
     def missing_route_hint(self, provider: str) -> str:
         return f"to use Chat Completions, put `providers: {{{provider}: {{api: chat}}}}` in promptci.yaml"
 
@@ -99,6 +111,10 @@ class Responses(WireProtocol):
     def stream(self, body: Body, reply: Body) -> bytes:
         events = enumerate(_events(reply))
         return named_events((f"response.{kind}", data | {"sequence_number": number}) for number, (kind, data) in events)
+
+
+def _as_input(value: object) -> list[Body]:
+    return [{"role": "user", "content": value}] if isinstance(value, str) else as_items(value)
 
 
 def _items(message: Message) -> list[Body]:

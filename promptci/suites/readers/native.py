@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from promptci.core.metrics import Limit, Scoring
-from promptci.core.request import Tool
 from promptci.suites.config import CONFIG_PATH
 from promptci.suites.datasets import Row, drop_repeated_names, mentioned_variables, read_dataset
 from promptci.suites.description import (
@@ -27,6 +26,8 @@ from promptci.suites.description import (
     TargetKind,
     Test,
     TestCommand,
+    ToolWithResult,
+    UserTurns,
     Written,
 )
 from promptci.suites.files import Files
@@ -46,7 +47,7 @@ from promptci.support.yaml_reader import Document
 from promptci.targets.service import Http
 
 _ALWAYS_A_SUITE = (".promptci.yaml", ".promptci.yml")
-_PLAIN_SIGNS = ("prompt", "prompt_file", "messages", "prompt_function", "command")
+_PLAIN_SIGNS = ("prompt", "prompt_file", "messages", "turns", "prompt_function", "command")
 _TARGET_KEYS = (*_PLAIN_SIGNS, "function", "service", "test_command")
 # Suites are found by pattern, so that one that does not parse is still found, and other YAML is never parsed.
 _TARGET_KEY = re.compile(rf"\n[\"']?({'|'.join(_PLAIN_SIGNS)})[\"']?[ \t]*:".encode())
@@ -57,7 +58,7 @@ _NUL_AND_ORDER_MARKS = b"\0\xef\xbb\xbf\xff\xfe"
 
 _NOT_SETTINGS = frozenset(("name", "description", "known_failure", "critical", "vars", "var_files", "checks"))
 _DECIDED_BY_A_PROGRAM = (
-    *("system", "system_file", "images", "tools", "tool_choice", "output_schema"),
+    *("system", "system_file", "images", "tools", "tool_choice", "max_steps", "output_schema"),
     *("models", "temperature", "params"),
 )
 _PROGRAM_KEYS = {Command: "command", Function: "function", Service: "service", TestCommand: "test_command"}
@@ -210,7 +211,13 @@ def _settings(
     except Invalid as fault:
         log.report(fault, origin)
         values |= {"target": None, "incomplete": True}
-    return Settings(images=keys.images, samples=keys.samples, allow_truncated=keys.allow_truncated, **values)
+    return Settings(
+        images=keys.images,
+        samples=keys.samples,
+        max_steps=keys.max_steps,
+        allow_truncated=keys.allow_truncated,
+        **values,
+    )
 
 
 def _one_of(keys: SharedKeys, *names: str) -> str:
@@ -228,6 +235,10 @@ def _target(keys: SharedKeys, origin: Origin, files: Files) -> TargetKind:
         case "messages":
             with under(key):
                 return Messages(Written(read_turns(value), origin.under(key), text=diff_text(value)))
+        case "turns":
+            texts = [turn.user for turn in value]
+            checks = [_items(turn.checks, origin.under(key, index), "assert") for index, turn in enumerate(value)]
+            return UserTurns(Written(texts, origin.under(key), text=diff_text([{"user": t} for t in texts])), checks)
         case "prompt_function":
             return PromptFunction(Written(value, origin.under(key)))
         case "command":
@@ -300,8 +311,8 @@ def _data(value: Any, origin: Origin, files: Files) -> Written[Any]:
     return Written(data, origin, file, json.dumps(data, indent=2, ensure_ascii=False))
 
 
-def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool, ...]]:
-    tools: dict[str, Tool] = {}
+def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[ToolWithResult, ...]]:
+    tools: dict[str, ToolWithResult] = {}
     with under("tools"):
         data = _data(keys.tools, origin.under("tools"), files)
         for index, item in enumerate(tools_in(data.value)):
@@ -312,8 +323,13 @@ def _tools(keys: SharedKeys, origin: Origin, files: Files) -> Written[tuple[Tool
             except Invalid as fault:
                 where = f"in tool {index + 1} of `{data.file}`: " if data.file else ""
                 raise Invalid(where + fault.message, fault.hint, (index, *fault.at)) from None
-            tools[entry.name] = Tool(
-                entry.name, entry.description, entry.parameters, entry.strict, tuple(entry.input_examples)
+            tools[entry.name] = ToolWithResult(
+                entry.name,
+                entry.description,
+                entry.parameters,
+                entry.strict,
+                tuple(entry.input_examples),
+                entry.returns,
             )
     return Written(tuple(tools.values()), data.origin, data.file, data.text)
 
