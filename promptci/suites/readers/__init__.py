@@ -5,7 +5,7 @@ from typing import Protocol
 from promptci.suites.description import Description
 from promptci.suites.files import Files
 from promptci.suites.problem_log import ProblemLog
-from promptci.suites.readers import native
+from promptci.suites.readers import native, promptfoo
 from promptci.support.tree import Tree
 
 
@@ -25,4 +25,6 @@ READERS: list[Reader] = [native]
 
 
 def reader_for(tree: Tree, path: str) -> Reader:
+    if promptfoo.owns(tree, path):
+        return promptfoo
     return next((reader for reader in READERS[:-1] if reader.owns(tree, path)), READERS[-1])
