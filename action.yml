@@ -75,6 +75,8 @@ outputs:
     description: The number of cases that the change broke.
   fixed:
     description: The number of cases that the change mended.
+  metrics:
+    description: A JSON list of each suite's metrics, with `suite`, `model`, `name`, `rows`, `base`, `head`, `change`, `interval` and `blocks`.
   tokens-spent:
     description: The tokens that this run was billed.
   usd-spent:

@@ -1,5 +1,6 @@
 """One step of a workflow: what it was given, and all that it leaves behind."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -169,7 +170,24 @@ def problems_in(error: Exception, redactor: Redactor) -> list[Problem]:
 def has_news(record: Record) -> bool:
     """Whether a pull request with no comment should get one."""
     changed = record.mode != "check" and any(case.change != "unchanged" or case.newly_known for case in record.cases)
-    return changed or record.verdict != "pass" or bool(record.removed_suites or record.removed_contracts)
+    return (
+        changed or record.verdict != "pass" or bool(record.removed_suites or record.removed_contracts or record.eased)
+    )
+
+
+def _metrics(record: Record) -> Iterator[dict[str, object]]:
+    """An output has to stay small, so groups and named scores are only in the record."""
+    for board in record.summary.scoreboards:
+        for metric in (metric for metric in board.metrics if "." not in metric.name):
+            figures = {name: getattr(metric, name) for name in ("name", "rows", "base", "head", "interval")}
+            change = None if metric.base is None else metric.change
+            yield {
+                "suite": board.suite,
+                "model": board.model,
+                **figures,
+                "change": change,
+                "blocks": bool(metric.blocks),
+            }
 
 
 def _figures(record: Record) -> dict[str, object]:
@@ -178,6 +196,7 @@ def _figures(record: Record) -> dict[str, object]:
         "verdict": record.verdict,
         **{status: sum(case.status == status for case in record.cases) for status in ("passed", "failed")},
         **{change: sum(case.change == change for case in record.cases) for change in ("regressed", "fixed")},
+        "metrics": json.dumps(list(_metrics(record))),
         "tokens-spent": record.spend.tokens,
         "usd-spent": "" if usd is None else f"{usd:.8f}".rstrip("0").removesuffix("."),
     }

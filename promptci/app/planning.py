@@ -12,6 +12,7 @@ from promptci.app.repository import WORKING_TREE, Repo, merge_base, read_config
 from promptci.app.selection import refuse_paths_left_behind, require_suites
 from promptci.core.amount import DEFAULT_BUDGET_TOKENS, Amount
 from promptci.core.record import Mode, Revision
+from promptci.evaluation.easing import easings
 from promptci.evaluation.keyword import case_matcher
 from promptci.evaluation.pairing import Pair, pair_cases
 from promptci.evaluation.plan import Plan
@@ -68,6 +69,12 @@ def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Pa
         run_unchanged=repo.options.scope == "all",
         removed_suites=tuple(path for path in base_paths if path not in surviving),
         removed_contracts=tuple((_contract_names(before) - _contract_names(head)).elements()),
+        eased=tuple(
+            text
+            for path, suite in head.suites.items()
+            if (old := before.suites.get(moves.get(path, path)))
+            for text in easings(path, old.scoring, suite.scoring, pairs)
+        ),
         notices=(*plan.notices, *notices),
     )
     return _own_shard(repo, plan)
@@ -148,6 +155,7 @@ def _plan(repo: Repo, mode: Mode, head: Project, pairs: list[Pair], agreed: Conf
         mode=mode,
         pairs=pairs,
         suites=tuple(head.suites),
+        scoring={path: suite.scoring for path, suite in head.suites.items()},
         contracts=tuple(contract for suite in suites for contract in suite.contracts),
         notices=(*dict.fromkeys(notice for suite in suites for notice in suite.notices), *retirements),
     )

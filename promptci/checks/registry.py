@@ -151,7 +151,7 @@ def _scores(check: Check, negated: bool, finding: Finding, fails: bool) -> Score
     """What one finding adds to each metric. A higher score is worse under `not_`, so there only the outcome counts."""
     if negated or finding.score is None:
         name = check.own_name or (finding.classes and check.metric)
-        return {name: float(not fails)} if name else None
+        return {name: not fails} if name else None
     name = check.own_name or check.metric or check.name
     return {name: finding.score} | {f"{name}.{part}": score for part, score in (finding.parts or {}).items()}
 

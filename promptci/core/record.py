@@ -1,11 +1,13 @@
 """The run record. Every report is made from it alone, and `--json` prints it."""
 
+import json
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from promptci.core.amount import Amount, Real, Whole
+from promptci.core.metrics import Gate, Scores, Scoring
 from promptci.core.sample import Sample
 from promptci.core.summary import Summary
 
@@ -26,7 +28,10 @@ Change = Literal[
     "unchanged",
     "undecided",
     "unconfirmed",
+    "worse",
+    "better",
 ]
+"""`worse` and `better` are for a row that is sampled only once, because it cannot block on its own."""
 
 ON_BASE = "on base: "
 """Starts the reason of a case that the base left undecided."""
@@ -52,7 +57,7 @@ class Grade(Struct, frozen=True, omit_defaults=True, gc=False):
     """Set by a check that measures on a scale. For any other, a pass is 1 and a failure is 0."""
     id: str = ""
     """Names the check on both sides and in every run, which its label may be too short to do."""
-    metrics: dict[str, Real] | None = None
+    metrics: Scores | None = None
     """What a named or scored check adds to each of its metrics."""
     classes: tuple[str, str] | None = None
     """For `label`: the class that was expected, and the one that was given."""
@@ -77,9 +82,13 @@ class SideResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     answers: tuple[Answer, ...]
     question: str = ""
     """What was asked, shortened if it is long."""
+    scores: Scores | None = None
+    """What the case adds to each metric, from its first sample alone."""
+    classes: dict[str, tuple[str, str]] | None = None
+    """For each `label` check's metric: the class that was expected, and the one that the first answer gave."""
 
 
-class Evidence(Struct, frozen=True):
+class Evidence(Struct, frozen=True, omit_defaults=True):
     """How often one check passed. `base_total` is 0 for a new check."""
 
     check: str
@@ -87,6 +96,8 @@ class Evidence(Struct, frozen=True):
     base_total: Whole
     head_passed: Whole
     head_total: Whole
+    scores: tuple[Real, Real] | None = None
+    """For a check that was failing already and whose score fell further: its mean on base and on head."""
 
 
 class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -102,6 +113,8 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Why the case is an error, skipped or undecided, or why it has no base."""
     cause: str | None = None
     """Set when a needed case was left undecided: one of `errors.Cause`."""
+    gate: Gate = "cases"
+    """Only under `cases` can it block on its own."""
     blocks: bool = False
     confirmed: bool = False
     """Whether this case's own samples prove its change."""
@@ -127,6 +140,11 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def moves(self) -> tuple[int, ...]:
         return (self.first_move, *self.later_moves)
+
+    def group(self, column: str) -> str:
+        """Its value in a `group_by` column, as text."""
+        value = self.vars.get(column)
+        return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value, default=str)
 
     @property
     def fails_as_known(self) -> bool:
@@ -279,6 +297,10 @@ class Results(Struct, frozen=True, kw_only=True):
     suites: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     removed_contracts: tuple[str, ...] = ()
+    scoring: dict[str, Scoring] = {}
+    """Each suite's."""
+    eased: tuple[str, ...] = ()
+    """Each way in which the change makes a suite's gate or limits easier to pass."""
     objections: tuple[Objection, ...] = ()
     notices: tuple[str, ...] = ()
     observations: tuple[str, ...] = ()

@@ -4,6 +4,8 @@ import math
 
 from msgspec import Struct
 
+from promptci.core.metrics import Scoreboard
+
 
 class Shift(Struct, frozen=True):
     """A total on each side, and how far chance alone could set them apart."""
@@ -58,6 +60,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     total: Figures | None = None
     by_model: dict[str, Figures] = {}
     by_suite: dict[str, Figures] = {}
+    scoreboards: tuple[Scoreboard, ...] = ()
 
     @property
     def compared(self) -> int:

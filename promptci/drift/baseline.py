@@ -7,14 +7,17 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from promptci.core.metrics import Gate, Scores
 from promptci.core.sample import Sample
 from promptci.support.formats import Damaged, decode_versioned
 from promptci.support.problems import Invalid, Place, Problem, UsageError
 
-BASELINE_VERSION = 1
+BASELINE_VERSION = 2
 BASELINE_FILE = "promptci-baseline.json"
 FEWEST_SAMPLES = 8
 """With fewer, no change could be confirmed, and every check would be quiet for good."""
+ROW_SAMPLES = 2
+"""Of a row that only adds to a mean. With one, its luck would tilt every week's check the same way."""
 PASSED, FAILED = ".", "x"
 
 Key = tuple[str, str, str]
@@ -28,18 +31,27 @@ class Spread(Struct, frozen=True, forbid_unknown_fields=True):
     deviation: Annotated[float, Meta(ge=0, le=1e30)]
 
 
-class CheckHistory(Struct, frozen=True, forbid_unknown_fields=True):
+class CheckHistory(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     check: str
     identity: str
     results: Annotated[str, Meta(pattern=r"^[.x]+\Z")]
     """One sign for each sample, the best first. A position means the same sample in all of a case's checks."""
+    scores: tuple[Scores, ...] = ()
+    """For a check that is a metric, one for each sample. Version 1 has none."""
+    classes: tuple[tuple[str, str] | None, ...] = ()
+    """The same for a `label` check."""
+
+    def __post_init__(self) -> None:
+        if not {len(self.scores), len(self.classes)} <= {0, len(self.results)}:
+            raise ValueError("a check needs as many scores and classes as results")
 
 
-class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True, forbid_unknown_fields=True):
     suite: str
     name: str
     model: str
     fingerprint: str
+    gate: Gate = "cases"
     recorded: date
     served_models: tuple[str, ...]
     checks: Annotated[tuple[CheckHistory, ...], Meta(min_length=1)]
@@ -48,8 +60,9 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The best answer, shortened, with the usage, cost and latency of the first."""
 
     def __post_init__(self) -> None:
-        if self.samples < FEWEST_SAMPLES or any(len(check.results) != self.samples for check in self.checks):
-            raise ValueError(f"every check needs the same number of results, and at least {FEWEST_SAMPLES}")
+        fewest = FEWEST_SAMPLES if self.gate == "cases" else ROW_SAMPLES
+        if self.samples < fewest or any(len(check.results) != self.samples for check in self.checks):
+            raise ValueError(f"every check needs the same number of results, and at least {fewest}")
 
     @property
     def key(self) -> Key:

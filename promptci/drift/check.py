@@ -8,10 +8,11 @@ from datetime import date
 from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
-from promptci.core.case import Case
+from promptci.checks.complete import COMPLETE
+from promptci.core.case import Assertion, Case
 from promptci.core.record import COMPLETE_ANSWER, Answer, CaseResult, Grade, Objection, Results, Revision
 from promptci.core.sample import Sample
-from promptci.drift.baseline import FAILED, PASSED, CheckHistory, Entry, Key
+from promptci.drift.baseline import FAILED, PASSED, ROW_SAMPLES, CheckHistory, Entry, Key
 from promptci.drift.shifts import Observed, clear_shifts, measures_of, moved_models, served_models
 from promptci.drift.trials import Recorder, baseline_depth, recording_trial, shuffled, watching_trial
 from promptci.evaluation.comparisons import Comparison
@@ -20,6 +21,7 @@ from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
 from promptci.evaluation.results import both_ends
 from promptci.evaluation.samplers import LiveSampler
+from promptci.evaluation.scores import scores_of
 from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 from promptci.support.digest import digest
 from promptci.support.strings import first_few
@@ -75,31 +77,38 @@ class DriftCheck:
     @property
     def samples_per_case(self) -> float:
         """On average, before any flip is sampled again."""
-        return (len(self.matched) + len(self.unmatched) * self._depth) / len(self.plan.pairs)
+        return (len(self.matched) + sum(self._depth_of(self.cases[key]) for key in self.unmatched)) / len(
+            self.plan.pairs
+        )
+
+    def _depth_of(self, case: Case) -> int:
+        return self._depth if case.gate == "cases" else min(self._depth, ROW_SAMPLES)
 
     def make_trial(self, plan: Plan, pair: Pair, caller: Caller) -> Trial:
         case, key = pair.case, key_of(pair.case)
         setup = TrialSetup(
-            sampler=LiveSampler(caller, Grading(case, rejection_fails=True)),
+            sampler=LiveSampler(caller, Grading(case, rejection_fails=case.gate != "none")),
             comparisons=[
                 Comparison(check, check)
                 for check in dict.fromkeys([COMPLETE_ANSWER, *(c.identity for c in case.assertions)])
             ],
             proof=plan.proof,
             can_block=case.known_failure is None,
+            needs_both_sides=plan.needs_both_sides(case),
             suite=case.suite,
             model=case.model_id,
             requests=("", case.target.digest),
         )
+        if case.gate != "cases":
+            setup = replace(setup, comparisons=(), can_block=False)
         if entry := self.matched.get(key):
             self._trials[key] = watching_trial(
                 setup, _stored_samples(entry, self._today), alarm_id(key) in self._alarms
             )
         else:
-            recorder = self._recorders[key] = Recorder(setup.sampler, self._depth)
-            self._trials[key] = recording_trial(
-                replace(setup, sampler=recorder) if self._depth > 1 else setup, self._depth
-            )
+            depth = self._depth_of(case)
+            recorder = self._recorders[key] = Recorder(setup.sampler, depth)
+            self._trials[key] = recording_trial(replace(setup, sampler=recorder) if depth > 1 else setup, depth)
         return self._trials[key]
 
     def new_entries(self, *, whole_answers_only: bool) -> list[Entry]:
@@ -182,7 +191,9 @@ def match_entries(cases: Iterable[Case], entries: Sequence[Entry]) -> dict[Key, 
     matched = {}
     for case in cases:
         key, content = key_of(case), fingerprint(case)
-        if entry := exact.get((key, content)) or by_content.get(content):
+        entry = exact.get((key, content)) or by_content.get(content)
+        # The few samples of a row cannot show that it alone has drifted.
+        if entry and (entry.gate == "cases" or case.gate != "cases"):
             matched[key] = entry if entry.key == key else replace(entry, suite=case.suite, name=case.name)
     return matched
 
@@ -205,7 +216,9 @@ def _stored_samples(entry: Entry, today: date) -> list[GradedSample]:
         for column in set(columns)
     }
     samples = [kinds[column] for column in columns]
-    if len(kinds) > 1:
+    if scored := [check for check in entry.checks if check.scores]:
+        samples = [replace(each, other_grades=_stored_grades(scored, at)) for at, each in enumerate(samples)]
+    if scored or len(kinds) > 1:
         samples = shuffled(samples, random.Random(f"{today} {entry.key}"))
     grades = tuple(
         Grade(check.check, "passed" if check.results[0] == PASSED else "failed", id=check.identity)
@@ -213,7 +226,32 @@ def _stored_samples(entry: Entry, today: date) -> list[GradedSample]:
     )
     stored = entry.example if entry.cost_is_comparable else replace(entry.example, usd=None)
     example = Answer(stored, "failed" if FAILED in columns[0] else "passed", grades)
-    return [GradedSample(samples[0].failed, (example,)), *samples[1:]]
+    return [replace(samples[0], answers=(example,)), *samples[1:]]
+
+
+def _stored_grades(checks: Iterable[CheckHistory], at: int) -> tuple[Grade, ...]:
+    return tuple(
+        Grade(
+            check.check,
+            "passed" if check.results[at] == PASSED else "failed",
+            id=check.identity,
+            metrics=check.scores[at],
+            classes=check.classes[at] if check.classes else None,
+        )
+        for check in checks
+    )
+
+
+def _history(check: Assertion, samples: Sequence[GradedSample]) -> CheckHistory:
+    found = [scores_of([check], sample) for sample in samples]
+    scores, classes = [each for each, _ in found], [next(iter(each.values()), None) for _, each in found]
+    return CheckHistory(
+        check.label,
+        check.identity,
+        "".join(PASSED if sample.passes(check.identity) else FAILED for sample in samples),
+        tuple(scores) if any(scores) else (),
+        tuple(classes) if any(classes) else (),
+    )
 
 
 def _entry(case: Case, samples: Sequence[GradedSample], today: date) -> Entry:
@@ -226,16 +264,10 @@ def _entry(case: Case, samples: Sequence[GradedSample], today: date) -> Entry:
         name=case.name,
         model=case.model_id,
         fingerprint=fingerprint(case),
+        gate=case.gate,
         recorded=today,
         served_models=tuple(sorted(served_models(answers))),
-        checks=tuple(
-            CheckHistory(
-                check.label,
-                check.identity,
-                "".join(PASSED if sample.passes(check.identity) else FAILED for sample in ranked),
-            )
-            for check in case.assertions
-        ),
+        checks=tuple(_history(check, ranked) for check in case.assertions or [COMPLETE]),
         measures=measures,
         example=Sample(
             text=both_ends(best.text, _LONGEST_EXAMPLE),

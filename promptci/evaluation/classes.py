@@ -11,7 +11,7 @@ from promptci.core.metrics import ClassFigures, Classification, ClassResult, Con
 Labelled = Sequence[tuple[str, str]]
 """For each row, the class that was expected and the one that was given."""
 
-_MOST_CONFUSIONS = 10
+_MOST_CONFUSIONS = 8
 
 
 def classification(metric: str, base: Labelled, head: Labelled) -> Classification:

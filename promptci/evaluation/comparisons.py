@@ -24,6 +24,8 @@ class Comparison(Struct, frozen=True, gc=False):
     """Then a pass on head needs no further sample, since only the check can have made the difference."""
     in_flips: bool = True
     """Whether it counts towards a broad drop. Of two comparisons of one check, only the like-for-like one does."""
+    same_check: bool = True
+    """Whether one check graded both sides, so that their scores can be compared."""
 
 
 GETS_AN_ANSWER = Comparison(COMPLETE_ANSWER, COMPLETE_ANSWER)
@@ -49,7 +51,7 @@ def comparisons(pair: Pair) -> tuple[Comparison, ...]:
         name, is_edited = check.identity, check in edited
         exact = not check.reads_answer or (shares_votes and not is_edited)
         against = replaced.get(name) if is_edited else name
-        found.append(Comparison(name, against, exact, pair.same_answers, in_flips=name not in tried_on_base))
+        found.append(Comparison(name, against, exact, pair.same_answers, name not in tried_on_base, not is_edited))
         if name in tried_on_base:
             found.append(Comparison(name, _AS_HEAD + name))
     return tuple(found)

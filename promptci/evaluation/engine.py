@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Protocol
 
@@ -16,12 +16,13 @@ from promptci.evaluation.comparisons import comparisons
 from promptci.evaluation.costs import expected_costs
 from promptci.evaluation.forecast import first_calls
 from promptci.evaluation.grading import Grading, grade, graded_sample
+from promptci.evaluation.metrics import doubted_suites
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import Plan, timed_models
 from promptci.evaluation.prompt_changes import prompt_changes
 from promptci.evaluation.results import trial_result, unsampled_result
 from promptci.evaluation.samplers import LiveSampler, StoredOnly, pair_sampler
-from promptci.evaluation.sampling import Sampling
+from promptci.evaluation.sampling import Sampling, for_each
 from promptci.evaluation.shortfall import budget_use
 from promptci.evaluation.trial import Stopped, Trial, TrialSetup
 
@@ -37,15 +38,16 @@ class Progress(Protocol):
 
 def live_trial(plan: Plan, pair: Pair, caller: Caller) -> Trial:
     case = pair.case
-    can_block = case.known_failure is None
+    can_block = case.known_failure is None and case.gate == "cases"
     if plan.mode == "run" or pair.unchanged:
         return Trial(TrialSetup(sampler=LiveSampler(caller, Grading(case)), can_block=can_block))
     setup = TrialSetup(
         sampler=pair_sampler(pair, caller),
-        comparisons=comparisons(pair),
+        comparisons=comparisons(pair) if case.gate == "cases" else (),
         proof=plan.proof,
         has_base=pair.base is not None,
         can_block=can_block,
+        needs_both_sides=plan.needs_both_sides(case),
         suite=case.suite,
         model=case.model_id,
         requests=(pair.base.target.digest if pair.base else "", case.target.digest),
@@ -75,6 +77,13 @@ async def evaluate(
     async def work() -> None:
         await caller.expect(first_calls(plan.needed.values()))
         await _sample(plan, sampled, caller, progress)
+        await collect()
+        if older := _older_than_a_fall(plan, cases, trials.values()):
+            cases.clear()
+            await for_each(older, Trial.renew)
+            await collect()
+
+    async def collect() -> None:
         for position, pair in enumerate(plan.pairs):
             if trial := trials.get(position):
                 loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.has_base else ()
@@ -125,6 +134,14 @@ async def _sample(plan: Plan, trials: Mapping[Trial, Pair], caller: Caller, prog
     await Sampling(list(trials), count, whole=plan.shard is None, costs=expected_costs(trials, caller)).run()
 
 
+def _older_than_a_fall(plan: Plan, cases: Sequence[CaseResult], trials: Iterable[Trial]) -> list[Trial]:
+    """The model or the judge may have got worse since a base was cached, which is not this change's doing."""
+    older = [trial for trial in trials if trial.setup.needs_both_sides and trial.spans_runs]
+    results = Results(mode=plan.mode, shard=plan.shard, scoring=plan.scoring, cases=tuple(cases))
+    doubted = doubted_suites(results) if older else ()
+    return [trial for trial in older if trial.setup.suite in doubted]
+
+
 async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[str, ...]:
     """The base's checks that head no longer has, and that its passing answer would fail."""
     base, head, first = pair.base, pair.case, trial.head[0]
@@ -167,6 +184,8 @@ def _results(plan: Plan, cases: Sequence[CaseResult]) -> Results:
         model=plan.model,
         shard=plan.shard,
         suites=plan.suites,
+        scoring=plan.scoring,
+        eased=plan.eased,
         removed_suites=plan.removed_suites,
         removed_contracts=plan.removed_contracts,
         contracts=plan.contracts,

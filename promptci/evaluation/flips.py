@@ -20,13 +20,17 @@ class Moves(Struct, frozen=True, gc=False):
     """The digests of what the base and the head asked."""
 
 
+def tosses(asked: Sequence[str]) -> list[Hashable]:
+    """A key for each case, the same for cases that share an answer."""
+    askers = Counter(request for each in asked for request in set(each.split()))
+    return [max(each.split(), key=askers.__getitem__, default=position) for position, each in enumerate(asked)]
+
+
 def count_flips(cases: Iterable[Moves]) -> tuple[int, int]:
     """How many went down, and how many up. Cases that ask the same share an answer, so they are one coin toss."""
     moved = [case for case in cases if any(case.moves)]
-    askers = Counter(request for case in moved for request in set(case.asked.split()))
     balances: Counter[Hashable] = Counter()
-    for position, case in enumerate(moved):
-        toss = max(case.asked.split(), key=askers.__getitem__, default=position)
+    for toss, case in zip(tosses([case.asked for case in moved]), moved, strict=True):
         for index, move in enumerate(case.moves):
             balances[toss, index] += move
     return sum(balance < 0 for balance in balances.values()), sum(balance > 0 for balance in balances.values())

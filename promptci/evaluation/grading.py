@@ -58,6 +58,7 @@ def _vote(samples: Sequence[GradedSample], min_pass: int) -> GradedSample:
         ungraded=_NONE.union(*(sample.ungraded for sample in samples)),
         rejection=samples[0].rejection if all(sample.rejection for sample in samples) else None,
         failed_as_head=lost([sample.failed_as_head for sample in samples]),
+        other_grades=tuple(grade for sample in samples for grade in sample.other_grades),
     )
 
 
@@ -78,7 +79,11 @@ async def _graded_answer(grading: Grading, index: int, calls: Calls) -> GradedSa
         return own
     other = await grade(grading.as_head, attempt, lambda _, error: not error.skipped)
     return replace(
-        own, problem=own.problem or other.problem, ungraded=own.ungraded | other.ungraded, failed_as_head=other.failed
+        own,
+        problem=own.problem or other.problem,
+        ungraded=own.ungraded | other.ungraded,
+        failed_as_head=other.failed,
+        other_grades=other.answers[0].checks,
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, zip_longest
 
 from promptci.core.amount import Amount
 from promptci.core.case import Case
+from promptci.core.metrics import Scoring
 from promptci.core.record import ContractResult, Mode, Revision, Shard
 from promptci.core.request import Model
 from promptci.evaluation.pairing import Pair
@@ -25,6 +26,8 @@ class Plan:
     policy: Policy
     run_unchanged: bool = False
     suites: tuple[str, ...] = ()
+    scoring: dict[str, Scoring] = field(default_factory=dict)
+    eased: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     removed_contracts: tuple[str, ...] = ()
     contracts: tuple[ContractResult, ...] = ()
@@ -40,6 +43,10 @@ class Plan:
     def proof(self) -> float:
         """The evidence that one case's regression takes. The more cases, the more chances of a false alarm."""
         return PROOF * (len(self.needed) + self.cases_elsewhere)
+
+    def needs_both_sides(self, case: Case) -> bool:
+        """Whether its suite is judged by means, or read by people, so that a head that passes does not settle it."""
+        return self.scoring[case.suite].gate != "cases"
 
     @cached_property
     def needed(self) -> Mapping[int, Pair]:

@@ -1,6 +1,7 @@
 """From a finished trial to its entry in the record."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from promptci.core.record import ON_BASE, CaseResult, Change, Evidence, SideResu
 from promptci.evaluation.comparisons import Comparison
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.rule import CheckChange
+from promptci.evaluation.scores import scored_base, scored_head
 from promptci.evaluation.trial import GradedSample, Trial
 
 _LONGEST_QUESTION = 2000
@@ -29,6 +31,7 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
         status="skipped",
         change=change,
         reason=reason,
+        gate=case.gate,
         known_failure=case.known_failure,
         newly_known=_newly_known(pair),
         vars={name: both_ends(value, _LONGEST_VAR) for name, value in case.vars.items()},
@@ -41,6 +44,9 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
     head = _side(pair.case, trial.head, last.get("head"))
     asked_base = trial.has_base and (trial.base or stopped)
     base = _side(pair.base, trial.base, last.get("base")) if pair.base and asked_base else None
+    if trial.head and not stopped:
+        head = scored_head(head, pair.case, trial.head[0])
+        base = scored_base(base, pair, trial.base[0]) if base else None
     result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
     if stopped:
         reason = ON_BASE * (stopped.side == "base") + stopped.problem.message
@@ -51,12 +57,14 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         return replace(result, change="undecided")
     if any(moves := trial.moves):
         result = replace(result, first_move=moves[0], later_moves=moves[1:], asked=trial.asked)
+    elif base and base.scores != head.scores:
+        result = replace(result, asked=trial.asked)
     if trial.has_base and not trial.rounds:
         result = replace(result, unpaired=True)
     if trial.need:
         return replace(result, change="unconfirmed")
-    if not trial.setup.comparisons and pair.base:
-        return replace(result, change="still_passing" if head.status == "passed" else "still_failing")
+    if not trial.setup.comparisons and pair.base and not trial.base_problem:
+        return replace(result, change=_change_in_one_sample(base, head, loosened), loosened=loosened)
 
     changes = trial.changes
     found = {change for _, change in changes}
@@ -81,12 +89,28 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
     )
 
 
+def _change_in_one_sample(base: SideResult | None, head: SideResult, loosened: Sequence[str]) -> Change:
+    passed = (base or head).status == "passed"
+    if head.status != "passed":
+        return "worse" if passed else "still_failing"
+    return "loosened" if loosened else "still_passing" if passed else "better"
+
+
 def _evidence(case: Case, trial: Trial, decisive: Sequence[Comparison]) -> tuple[Evidence, ...]:
     if not decisive:
         return ()
     labels = {check.identity: check.label for check in case.assertions}
     tallies = {comparison.check: trial.tally(comparison) for comparison in decisive}
-    return tuple(Evidence(labels.get(check, check), *tally) for check, tally in tallies.items())
+    fallen = {each.check for each in decisive if trial.regressed and trial.score_bar(each) is not None}
+
+    def scores(check: str) -> tuple[float, float]:
+        before, after = ([sample.score(check) for sample in side] for side in (trial.base, trial.head))
+        return fmean(each for each in before if each is not None), fmean(each for each in after if each is not None)
+
+    return tuple(
+        Evidence(labels.get(check, check), *tally, scores(check) if check in fallen else None)
+        for check, tally in tallies.items()
+    )
 
 
 def _newly_known(pair: Pair) -> bool:
@@ -95,11 +119,15 @@ def _newly_known(pair: Pair) -> bool:
 
 
 def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial, regressed: Sequence[Comparison]) -> bool:
-    """A `known_failure` accepts what was failing when it was written. It cannot hide a second check that breaks."""
+    """A `known_failure` accepts what was failing when it was written. It cannot hide a second check that breaks.
+
+    Nor can it hide a score that falls further.
+    """
     broken = {comparison.against for comparison in regressed if comparison.against}
     if _newly_known(pair) or not trial.base or not broken:
         return False
-    return all(sample.failed - broken for sample in trial.base)
+    fell_further = any(trial.score_bar(comparison) is not None for comparison in regressed)
+    return fell_further or all(sample.failed - broken for sample in trial.base)
 
 
 def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None) -> SideResult:

@@ -100,7 +100,7 @@ def pair_sampler(pair: Pair, caller: Caller) -> LiveSampler:
         return error.lasting or (not error.skipped and check in pair.replaced_checks())
 
     base = Grading(pair.base, True, excused, head_checks_for_base(pair)) if pair.base else None
-    return LiveSampler(caller, Grading(pair.case, rejection_fails=True), base)
+    return LiveSampler(caller, Grading(pair.case, rejection_fails=pair.case.gate != "none"), base)
 
 
 def _with_all_checks(grading: Grading) -> Case:

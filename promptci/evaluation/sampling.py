@@ -76,7 +76,9 @@ class Sampling:
                 self._head_first = both * _WITH_FOLLOW_UPS > 1
             batch, waiting, size = waiting[:size], waiting[size:], size * 4
             if self._head_first:
-                await for_each(batch, lambda trial: self._take(trial, Need(head=1)))
+                await self._pair([trial for trial in batch if trial.setup.needs_both_sides])
+                heads = [trial for trial in batch if not trial.setup.needs_both_sides]
+                await for_each(heads, lambda trial: self._take(trial, Need(head=1)))
                 await self._follow_up()
                 await self._pair_while_leaning(rounds=1)
             else:

@@ -50,6 +50,7 @@ def take_shard(plan: Plan, number: int, count: int) -> Plan:
     whole = digest(
         plan.mode,
         plan.run_unchanged,
+        plan.scoring,
         [side.commit for side in (plan.base, plan.head) if side],
         [
             (pair.case.suite, pair.case.name, [fingerprint(side) if side else None for side in (pair.base, pair.head)])

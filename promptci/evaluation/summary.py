@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from promptci.core.record import CaseResult, Results, SideResult
 from promptci.core.sample import Sample
 from promptci.core.summary import Figures, Shift, SideFigures, Summary
+from promptci.evaluation.metrics import scoreboards
 from promptci.evaluation.statistics import paired_shift
 
 Measure = Callable[[Sample], float | None]
@@ -41,7 +42,7 @@ def summarize(results: Results) -> Summary:
             groups[key(case)].append(case)
         return {name: total if len(groups) == 1 else _figures(cases) for name, cases in groups.items()}
 
-    return Summary(total, grouped(attrgetter("model")), grouped(attrgetter("suite")))
+    return Summary(total, grouped(attrgetter("model")), grouped(attrgetter("suite")), scoreboards(results))
 
 
 def _figures(cases: Sequence[CaseResult]) -> Figures:

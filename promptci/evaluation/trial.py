@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from promptci.core.errors import Unanswered
-from promptci.core.record import Answer
+from promptci.core.record import Answer, Grade
 from promptci.evaluation.comparisons import Comparison
 from promptci.evaluation.rule import CheckChange, Decision, Need, Tally, decide, decide_exactly, decide_new
 from promptci.support.digest import digest
@@ -33,6 +34,8 @@ class GradedSample(Struct, frozen=True):
     """Set when the request was rejected, or the program crashed. That is a failure, and no check has a result."""
     failed_as_head: frozenset[str] = frozenset()
     """On base: which of the head's edited checks the answer fails."""
+    other_grades: tuple[Grade, ...] = ()
+    """On base, in place of its answers' own: the grades of the head's edited checks, or a baseline's stored ones."""
     runs: frozenset[str] = frozenset()
     """The runs that paid for its calls, judges' included."""
 
@@ -40,6 +43,16 @@ class GradedSample(Struct, frozen=True):
         if check in self.failed or check in self.failed_as_head:
             return False
         return None if self.rejection or check in self.ungraded else True
+
+    def grades(self, check: str) -> list[Grade]:
+        """One for each answer."""
+        own = (grade for answer in self.answers for grade in answer.checks if grade.id == check)
+        return [grade for grade in self.other_grades if grade.id == check] or list(own)
+
+    def score(self, check: str) -> float | None:
+        """A check's own score comes before any of its named ones."""
+        scores = [next(iter(grade.metrics.values())) for grade in self.grades(check) if grade.metrics]
+        return fmean(scores) if scores else None
 
 
 class Sampler(Protocol):
@@ -66,6 +79,8 @@ class TrialSetup(Struct, frozen=True, kw_only=True):
     rule: Callable[[Tally], Decision] | None = None
     """In place of the usual one."""
     can_block: bool = True
+    needs_both_sides: bool = False
+    """Even when the budget is short."""
     suite: str = ""
     model: str = ""
     requests: tuple[str, str] = ("", "")
@@ -230,4 +245,28 @@ class Trial:
             return "still_passing" if twice and comparison.in_flips else decide_new(tally, proof)
         if comparison.exact or (comparison.same_answers and tally.head_passed == tally.head_total):
             return decide_exactly(tally)
-        return decide(tally, proof, bool(setup.baseline))
+        decision = decide(tally, proof, bool(setup.baseline))
+        if decision in ("still_failing", "flaky") and (bar := self.score_bar(comparison)) is not None:
+            return self._further_fall(comparison.check, bar, proof) or decision
+        return decision
+
+    def score_bar(self, comparison: Comparison) -> float | None:
+        """For a check that was failing already and now scores lower: halfway between the sides' first scores."""
+        if not (comparison.same_check and comparison.against and self.base) or self.base[0].passes(comparison.against):
+            return None
+        before, after = self.base[0].score(comparison.check), self.head[0].score(comparison.check)
+        return None if before is None or after is None or after >= before else (before + after) / 2
+
+    def _further_fall(self, check: str, bar: float, proof: float) -> Decision | None:
+        """The usual rule, with reaching the bar for a pass. The first samples set the bar, so they are no evidence."""
+        base, head = (
+            [(score := sample.score(check)) is not None and score >= bar for sample in side[1:]]
+            for side in (self.base, self.head)
+        )
+        if not head:
+            return Need(head=1)
+        if all(head):
+            return None
+        # It is a second test of this check, so it takes twice the proof.
+        decision = decide(Tally(sum(base), len(base), sum(head), len(head)), 2 * proof, bool(self.setup.baseline))
+        return decision if decision == "regressed" or type(decision) is Need else None

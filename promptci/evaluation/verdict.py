@@ -42,7 +42,8 @@ def conclude(results: Results, policy: Policy) -> Record:
         objections += _other_failures(cases) if policy.any_failure_blocks else ()
     verdicts = {objection.verdict for objection in objections}
     verdict: Verdict = "pass"
-    if drop or "fail" in verdicts or any(case.blocks for case in cases) or not all(c.passed for c in results.contracts):
+    blocks = any(case.blocks for case in cases) or any(board.blocks for board in summary.scoreboards)
+    if drop or blocks or "fail" in verdicts or not all(c.passed for c in results.contracts):
         verdict = "fail"
     elif verdicts or any(case.cause for case in cases) or _still_to_run(results):
         verdict = "incomplete"
@@ -59,7 +60,7 @@ def _still_to_run(results: Results) -> bool:
 def _compared_groups(cases: Sequence[CaseResult]) -> dict[Group, list[CaseResult]]:
     groups = defaultdict(list)
     for case in cases:
-        if case.known_failure is None and (case.base or case.unpaired or case.first_move):
+        if case.gate == "cases" and case.known_failure is None and (case.base or case.unpaired or case.first_move):
             groups[case.suite, case.model].append(case)
     return groups
 
@@ -104,7 +105,8 @@ def _why_no_answer(case: CaseResult) -> Grade | None:
 
 
 def _other_failures(cases: Sequence[CaseResult]) -> Iterator[Objection]:
-    if failing := sum(case.status == "failed" and case.known_failure is None and not case.blocks for case in cases):
+    judged = (case for case in cases if case.gate == "cases" and case.known_failure is None)
+    if failing := sum(case.status == "failed" and not case.blocks for case in judged):
         which = f"{counted(failing, 'case')} that this change did not break {'is' if failing == 1 else 'are'}"
         yield Objection("fail", f"Blocked by `fail-on: failure`: {which} failing.")
 

@@ -51,7 +51,8 @@ def _failures(record: Record) -> Iterator[Annotation]:
 
 def _changed_prompts(record: Record) -> Iterator[Annotation]:
     """After a regression, mark the changed prompts too: the reviewer sees those in the diff, but often not the test."""
-    if any(case.change == "regressed" for case in record.cases) or record.broad_drop:
+    fallen = record.broad_drop or any(board.blocks for board in record.summary.scoreboards)
+    if fallen or any(case.change == "regressed" for case in record.cases):
         for change in record.prompt_changes:
             message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."
             yield warning(message, f"Changed {change.role}", Place(change.path, changed_line(change, record.suites)))

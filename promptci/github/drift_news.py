@@ -55,10 +55,12 @@ def news_in(record: Record, moved_models: Sequence[str], retiring: Sequence[str]
     regressed = [case for case in record.cases if case.blocks]
     # Only a confirmed regression gets an alarm of its own, which lasts until that case is seen to recover.
     proven = [alarm_id((case.suite, case.name, case.model)) for case in regressed if case.confirmed]
+    fallen = any(board.blocks for board in record.summary.scoreboards)
     gone = sorted({case.model for case in record.cases if case.cause == "model_gone"})
     kinds: dict[str, Sequence[str]] = {
         f"{counted(len(regressed), 'case')} regressed": ["regressed"] if regressed else [],
         "answers got worse across the suite": ["regressed"] if record.broad_drop and not regressed else [],
+        "a metric fell": ["regressed"] if fallen else [],
         "the served model changed": moved_models,
         "a model is gone": [f"{model} is gone" for model in gone],
         "a model is retiring": retiring,
@@ -67,5 +69,5 @@ def news_in(record: Record, moved_models: Sequence[str], retiring: Sequence[str]
     return News(
         topics=[topic for topic, causes in kinds.items() if causes],
         alarms=[*(alarm_id(cause) for causes in kinds.values() for cause in causes), *proven[:_MOST_CASE_ALARMS]],
-        acceptable=bool(regressed or record.broad_drop or moved_models or lost),
+        acceptable=bool(regressed or record.broad_drop or fallen or moved_models or lost),
     )

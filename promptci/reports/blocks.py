@@ -73,6 +73,8 @@ class Section(Struct, frozen=True):
     """`listed` is folded, with only the first line of each item. `verbose` is for `--verbose` alone."""
     columns: tuple[str, ...] = ()
     """If set, each item is one row of a table."""
+    most: int | None = None
+    """How many items are worth a comment's room. The job summary has them all."""
 
 
 def line(*spans: Span, tone: Tone = "plain") -> Line:

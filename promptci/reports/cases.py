@@ -27,7 +27,7 @@ def title(record: Record, case: CaseResult, with_model: bool) -> Line:
 def notes_on(record: Record, case: CaseResult) -> list[str]:
     """What to say of a case in one line."""
     kind = kind_of(case)
-    notes = [evidence(record, case)]
+    notes = [evidence(record, case) if case.gate == "cases" else ""]
     if kind == "regressed" and not case.confirmed:
         notes.append("not confirmed on its own")
     elif kind == "failed" and case.change:
@@ -36,6 +36,8 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
         notes.append(f"would fail {_labels(case.loosened)}")
     elif kind in ("flaky", "still_failing", "known", "added", "unconfirmed") and (checks := failing_checks(case)):
         notes.append(f"fails {_labels(checks)}")
+    elif kind in ("worse", "better", "missed"):
+        notes += _row_notes(case)
     if kind == "undecided" or (kind == "added" and case.reason):
         notes.append(shorten(case.reason.strip().partition("\n")[0], 300))
     if case.known_failure is not None:
@@ -44,6 +46,14 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
     if case.head and any(answer.sample.unmetered for answer in case.head.answers):
         notes.append("unmetered")
     return [note for note in notes if note]
+
+
+def _row_notes(case: CaseResult) -> list[str]:
+    answer, checks = telling_answers(case)[1], failing_checks(case)
+    return [
+        f"answered {quoted(answer_text(answer.sample), 40)}" if answer else "",
+        f"fails {_labels(checks)}" if checks else "",
+    ]
 
 
 def _labels(checks: Sequence[str]) -> str:
@@ -59,6 +69,8 @@ def evidence(record: Record, case: CaseResult) -> str:
     if case.evidence:
         # The check's own counts, since the case as a whole may have been failing on another one.
         check = max(case.evidence, key=lambda each: abs(each.base_passed - each.head_passed))
+        if check.scores:
+            return "failing already, and its score fell from {:.3g} to {:.3g}".format(*check.scores)
         counts = (check.base_passed, check.base_total, check.head_passed, check.head_total)
     base_name, head_name = side_names(record)
     if counts[1]:

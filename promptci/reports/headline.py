@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from promptci.core.record import Record
 from promptci.reports.blocks import Tone
+from promptci.reports.metrics import headline_level, headline_parts
 from promptci.reports.overview import Overview
 from promptci.reports.text import signed
 from promptci.support.strings import counted
@@ -22,10 +23,11 @@ def headline(record: Record) -> str:
 
 
 def tone_of(record: Record) -> Tone:
-    """A plan is never green."""
+    """A plan is never green, and nor is a run that tested nothing."""
     if record.verdict == "fail":
         return "bad"
-    return "plain" if record.planned_only else "good" if record.verdict == "pass" else "warning"
+    untested = {case.gate for case in record.cases if case.change not in ("unchanged", "removed")} == {"none"}
+    return "plain" if record.planned_only else "good" if record.verdict == "pass" and not untested else "warning"
 
 
 def headline_of(view: Overview) -> str:
@@ -66,6 +68,7 @@ def _failures(view: Overview) -> Iterator[str]:
             yield f"{more:,} more may have"
     elif drop := record.broad_drop:
         yield f"broad drop: {counted(drop.worse, 'case')} got worse and {drop.better:,} better"
+    yield from headline_parts(view, blocks=True)
     if failed := len(view.of["failed"]):
         new, of_all = counted(failed, "new case"), f"{failed:,} of {counted(view.needed, 'case')}"
         yield f"{new if view.comparing else of_all} failed"
@@ -82,7 +85,8 @@ def _incomplete(view: Overview) -> str:
 
 
 def _all_well(view: Overview) -> str:
-    record, cases = view.record, counted(view.needed, "case")
+    record, tested = view.record, view.needed - len(view.of["untested"])
+    cases = counted(tested, "case")
     contracts = f", {counted(len(record.contracts), 'contract')} checked" if record.contracts else ""
     if record.mode == "check":
         return f"Valid: {counted(len(record.suites), 'suite')}, {cases}{contracts}"
@@ -92,11 +96,15 @@ def _all_well(view: Overview) -> str:
         return ("Nothing to compare" if view.of["removed"] else "No case changed") + contracts
     if record.planned_only:
         return f"Plan: {cases} to {'compare' if view.comparing else 'run'}"
+    if record.mode == "drift" and record.base is None:
+        return f"Recorded a baseline of {counted(view.needed, 'case')}; nothing was compared"
+    if not tested:
+        return "Nothing blocks"
+    if record.mode != "drift" and {board.gate for board in record.summary.scoreboards} - {"none"} == {"metrics"}:
+        return _no_metric_blocks(view, tested)
     if not view.comparing:
         passed = len(view.of["passed"])
-        return f"{cases} passed" if passed == view.needed else f"{passed:,} of {cases} passed"
-    if record.mode == "drift" and record.base is None:
-        return f"Recorded a baseline of {cases}; nothing was compared"
+        return f"{cases} passed" if passed == tested else f"{passed:,} of {cases} passed"
     if record.mode == "drift":
         compared = record.summary.compared
         return (
@@ -106,14 +114,30 @@ def _all_well(view: Overview) -> str:
         )
     if record.mode == "candidate":
         return f"The {'candidates break' if view.several_models else 'candidate breaks'} none of {cases}"
-    if sum(case.status == "passed" for case in view.of["added"]) == view.needed:
-        return f"{counted(view.needed, 'new case')} passed"
+    if sum(case.status == "passed" for case in view.of["added"]) == tested:
+        return f"{counted(tested, 'new case')} passed"
     return f"No regressions in {cases}"
+
+
+def _no_metric_blocks(view: Overview, rows: int) -> str:
+    metrics = [metric for board in view.record.summary.scoreboards for metric in board.findings]
+    if all(metric.base is None for metric in metrics):
+        return counted(
+            rows, "new or edited row" if view.record.summary.compared else "new row" if view.comparing else "row"
+        )
+    verb = "blocks" if any(metric.shift == "fell" for metric in metrics) else "fell beyond noise"
+    return f"No metric {verb} in {counted(rows, 'row')}"
 
 
 def _news(view: Overview) -> Iterator[str]:
     """What a reviewer must see even on a green check: above all, each way of getting green by testing less."""
     record = view.record
+    yield from headline_level(view)
+    yield from headline_parts(view, blocks=False)
+    if untested := view.of["untested"]:
+        yield f"{counted(len(untested), 'answer')} not tested"
+    if record.eased:
+        yield f"{counted(len(record.eased), 'gate')} eased"
     if fixed := view.of["fixed"]:
         yield f"{len(fixed):,} fixed"
     if failing := view.of["still_failing"] if record.verdict == "pass" else ():

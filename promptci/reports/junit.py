@@ -7,7 +7,8 @@ from junit_xml import TestCase, TestSuite, to_xml_report_string
 
 from promptci.core.record import CaseResult, Record
 from promptci.reports.cases import failure_text
-from promptci.reports.overview import kind_of
+from promptci.reports.metrics import blocking, describe, sentence
+from promptci.reports.overview import Overview, kind_of
 from promptci.reports.text import one_line, visible
 
 _LEAST_SECONDS = 0.001
@@ -16,6 +17,8 @@ _EXCUSES = {
     "unconfirmed": "not followed up",
     "known": "known failure",
     "still_failing": "already failing on base",
+    "worse": "a row, which counts only towards the metrics",
+    "missed": "a row, which counts only towards the metrics",
     "flaky": "flaky",
     "added": "flaky",
 }
@@ -30,8 +33,14 @@ def junit_report(record: Record) -> str:
         if names[key] > 1:
             test.name += f" ({names[key]})"
         suites[test.classname].append(test)
+    figures: dict[str, dict[str, str]] = defaultdict(dict)
+    for board in record.summary.scoreboards:
+        for metric in board.metrics:
+            figures[one_line(board.suite)][one_line(f"{metric.name} [{board.model}]")] = describe(metric)
     # Pretty-printing would build the whole document a second time, in minidom.
-    xml: str = to_xml_report_string([TestSuite(*suite) for suite in suites.items()], False, "utf-8")
+    xml: str = to_xml_report_string(
+        [TestSuite(name, tests, properties=figures.get(name)) for name, tests in suites.items()], False, "utf-8"
+    )
     return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'.replace("><testcase ", ">\n<testcase ")
 
 
@@ -41,6 +50,7 @@ def _tests(record: Record) -> Iterator[TestCase]:
         models[case.suite].add(case.model)
     for case in record.cases:
         yield _case(record, case, with_model=len(models[case.suite]) > 1)
+    yield from _metrics(Overview(record))
     for contract in record.contracts:
         test = _test(contract.suite, f"contract {contract.name}", contract.path, contract.line)
         if not contract.passed:
@@ -57,6 +67,20 @@ def _tests(record: Record) -> Iterator[TestCase]:
         yield test
 
 
+def _metrics(view: Overview) -> Iterator[TestCase]:
+    """A test for each metric that can block. A group has one only if it does."""
+    failures = {id(metric) for _, metric in blocking(view)}
+    for board in view.record.summary.scoreboards:
+        for metric in board.findings if board.gate == "metrics" else ():
+            if id(metric) in failures or (metric.group is None and not metric.minor):
+                where = [each for each in (metric.group, view.several_models and board.model) if each]
+                test = _test(board.suite, " ".join([f"metric {metric.name}", *(f"[{each}]" for each in where)]))
+                test.stdout = describe(metric)
+                if metric.blocks:
+                    test.add_failure_info(*_texts(f"{sentence(view, board, metric)}\n{test.stdout}"), "metric")
+                yield test
+
+
 def _case(record: Record, case: CaseResult, with_model: bool) -> TestCase:
     time = sum(answer.sample.latency for answer in case.head.answers) if case.head else 0.0
     test = _test(case.suite, f"{case.name} [{case.model}]" if with_model else case.name, case.path, case.line, time)
@@ -65,6 +89,8 @@ def _case(record: Record, case: CaseResult, with_model: bool) -> TestCase:
         test.add_failure_info(*_texts(failure_text(record, case)), kind)
     elif case.cause:
         test.add_error_info(*_texts(failure_text(record, case)), one_line(case.cause))
+    elif kind == "untested":
+        test.add_skipped_info("not tested: its suite has `gate: none`")
     elif case.status == "failed":
         excuse = _EXCUSES.get(kind, "unchanged, and failing in the cache")
         reason = f" ({case.known_failure})" if case.known_failure else ""

@@ -75,7 +75,7 @@ def _page(heading: str, sections: Sequence[Section], links: Links, limit: int) -
             kept[index] = []
     for is_open in (True, False):
         ranked = (index for index in kept if (sections[index].prominence == "open") == is_open)
-        waiting = [(kept[index], _items(sections[index], links)) for index in ranked]
+        waiting = [(kept[index], _items(sections[index], links, limit <= COMMENT_LIMIT)) for index in ranked]
         while waiting:
             taken, items = turn = waiting.pop(0)
             if (item := next(items, None)) is not None and _size(item) <= room:
@@ -105,8 +105,8 @@ def _section(section: Section, items: Sequence[str], links: Links) -> str:
     return f"<details><summary>{section.title}</summary>\n\n{text}</details>\n\n"
 
 
-def _items(section: Section, links: Links) -> Iterator[str]:
-    for item in section.items:
+def _items(section: Section, links: Links, brief: bool) -> Iterator[str]:
+    for item in islice(section.items, section.most if brief else None):
         blocks = section.show(item)
         if section.columns or section.prominence == "listed":
             yield from (f"{'' if section.columns else '- '}{_block(block, links)}\n" for block in islice(blocks, 1))

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from promptci.core.record import CaseResult, ContractResult
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
-from promptci.reports.cases import details, reproduce, same_failures, title
+from promptci.reports.cases import details, reproduce, same_failures, telling_answers, title
+from promptci.reports.metrics import detail_tables, metric_tables, reasons, rows_behind_a_fall
 from promptci.reports.overview import KINDS, Kind, Overview
 from promptci.reports.prompts import edit_blocks, model_changes, same_edits
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
@@ -35,12 +36,13 @@ class Outline:
     def lead(self) -> list[Section]:
         """What was left undecided, and the reasons for the verdict that belong to no case."""
         contracts = Section(self.view.broken_contracts, _contract)
-        return _filled(_messages([*self._undecided(), *self._objections()], "warning"), contracts)
+        return _filled(_messages([*self._undecided(), *self._objections()], "warning"), reasons(self.view), contracts)
 
     def figures(self) -> list[Section]:
         record = self.record
         return _filled(
             _messages(model_changes(record.prompt_changes)),
+            metric_tables(self.view)[0],
             comparison_table(self.view),
             table(("", "Tokens", "Cost"), plan_rows(record)),
             _messages(list(plan_notes(record, self.links is not None))),
@@ -59,6 +61,7 @@ class Outline:
         others = [case for case in view.blocking if not any(case is group[0] for group in groups)]
         sections = _filled(
             Section(groups, self._group),
+            Section(rows_behind_a_fall(view), self._case),
             Section(others, self._case, f"More failures ({len(others):,})", "folded"),
             *self.besides_cases(),
             *(self._list(kind) for kind in KINDS if kind not in ("regressed", "failed")),
@@ -75,6 +78,8 @@ class Outline:
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
             _messages(list(self._warnings()), "warning"),
+            *detail_tables(self.view),
+            metric_tables(self.view)[1],
             *breakdown_tables(record.summary),
             Section(changes[:open_prompts], edit),
             _messages(record.notices[:_OPEN_NOTICES]),
@@ -151,6 +156,14 @@ class Outline:
         view = self.view
         if unconfirmed := len(view.of["unconfirmed"]):
             yield f"The verdict was already certain, so no more was spent on {counted(unconfirmed, 'open case')}."
+        yield from self.record.eased
+        if suited := [board.suite for board in self.record.summary.scoreboards if board.suits_metrics]:
+            yield (
+                f"If the rows of {quoted(suited[0])} are a sample of a task, some will always fail or flip. "
+                "With `gate: metrics` in the suite, only a fall in its means blocks."
+            )
+        if view.of["untested"]:
+            yield "Under `gate: none`, nothing judges these answers. Read them before you merge."
         if view.newly_known:
             yield f"Newly marked as a known failure, so no longer blocking: {self._names(view.newly_known)}."
         if view.of["loosened"]:
@@ -175,7 +188,14 @@ class Outline:
     def _list(self, kind: Kind) -> Section:
         cases = self.view.of[kind]
         heading = f"{KINDS[kind].title} ({len(cases):,})"
-        return Section(cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed")
+        if kind == "untested":  # The answers that changed come first.
+            cases = sorted(
+                cases, key=lambda case: len({each and each.sample.text for each in telling_answers(case)}) < 2
+            )
+            return Section(cases, self._case, most=KINDS[kind].most)
+        return Section(
+            cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed", most=KINDS[kind].most
+        )
 
     def _case(self, case: CaseResult) -> Iterator[Block]:
         if len(self._open_reasons.get(case.bare_reason, ())) > 1:

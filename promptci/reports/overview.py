@@ -22,13 +22,22 @@ Kind = Literal[
     "passed",
     "unchanged",
     "not_run",
+    "untested",
+    "worse",
+    "better",
+    "missed",
 ]
-"""`regressed` and `failed` block. In a comparison, `failed` is a new case that fails."""
+"""`regressed` and `failed` block. In a comparison, `failed` is a new case that fails.
+
+The last three are rows under `gate: metrics`.
+"""
 
 
 class Style(NamedTuple):
     title: str
     tone: Tone
+    most: int | None = None
+    """How many a comment lists."""
 
 
 KINDS: dict[Kind, Style] = {
@@ -36,11 +45,15 @@ KINDS: dict[Kind, Style] = {
     "failed": Style("Failed", "bad"),
     "undecided": Style("Undecided", "warning"),
     "unconfirmed": Style("Not followed up", "warning"),
+    "untested": Style("Not tested", "warning", 20),
+    "worse": Style("Rows that now fail", "warning", 5),
     "loosened": Style("Loosened", "warning"),
     "removed": Style("Removed", "plain"),
     "fixed": Style("Fixed", "good"),
+    "better": Style("Rows that now pass", "good", 3),
     "flaky": Style("Flaky", "warning"),
     "still_failing": Style("Already failing", "plain"),
+    "missed": Style("Failing rows", "plain", 3),
     "known": Style("Known to fail", "plain"),
     "added": Style("Added", "plain"),
     "passed": Style("Passed", "good"),
@@ -57,8 +70,14 @@ def kind_of(case: CaseResult) -> Kind:
         return "undecided"
     if case.change in ("removed", "unchanged"):
         return case.change
+    if case.gate == "none" and case.head:
+        return "untested"
     if case.fails_as_known:
         return "known"
+    if case.change in ("worse", "better"):
+        return case.change
+    if case.gate == "metrics" and case.head and case.change != "loosened":
+        return "passed" if case.status == "passed" else "missed"
     if case.change in ("fixed", "flaky", "loosened", "added", "still_failing", "unconfirmed"):
         return case.change
     return "passed" if case.status == "passed" else "not_run"
@@ -87,7 +106,9 @@ class Overview:
         marked = [case for case in record.cases if case.known_failure is not None and case.change != "removed"]
         self.newly_known = [case for case in marked if case.newly_known]
         self.known_but_passing = [
-            case for case in marked if case.status == "passed" and case.change != "flaky" and not case.cause
+            case
+            for case in marked
+            if case.status == "passed" and case.change not in ("flaky", "better") and not case.cause
         ]
         answered = (case.head.answers[0] for case in record.cases if case.head and case.head.answers)
         self.unmetered = sum(answer.sample.unmetered for answer in answered)

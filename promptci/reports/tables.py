@@ -68,7 +68,13 @@ def _comparison_rows(view: Overview) -> Iterator[tuple[str, ...]]:
     base, head = total.base, total.head
     unit = "call" if head.calls is None else "run"
     luck = 0 if record.broad_drop else total.flaky_gain
-    yield "Passing", passing(base), passing(head), _change_in_passes(head.passed - base.passed, luck, total.regressed)
+    if any(case.gate == "cases" for case in record.cases):  # Otherwise the metrics say it better.
+        yield (
+            "Passing",
+            passing(base),
+            passing(head),
+            _change_in_passes(head.passed - base.passed, luck, total.regressed),
+        )
     if base.usd is not None or head.usd is not None or head.tokens is None:
         change = "" if base.usd is None or head.usd is None else _change_in(total.usd)
         yield f"Cost per 1,000 {unit}s", cost_of_1000(base), cost_of_1000(head), change

@@ -241,7 +241,7 @@ def test_the_configuration_can_name_the_file(shop):
 @pytest.mark.parametrize("arguments", [[], ["--update-baseline"]])
 @pytest.mark.parametrize(
     ("content", "said"),
-    [('{"version": 2, "shape": "new"}', "newer promptci"), ('{"name": "package"}', "not a promptci baseline")],
+    [('{"version": 3, "shape": "new"}', "newer promptci"), ('{"name": "package"}', "not a promptci baseline")],
 )
 def test_a_file_that_cannot_be_read_is_left_alone(shop, provider, content, said, arguments):
     shop.write(FILE, content)

@@ -188,7 +188,7 @@ def test_a_baseline_too_big_for_one_budget_is_finished_by_later_runs(week, shop,
 
 
 def test_a_newer_baseline_in_the_ref_is_refused_and_left_alone(week, shop, provider):
-    shop.write("baseline.json", '{"version": 2}')
+    shop.write("baseline.json", '{"version": 3}')
     shop.git("update-ref", REF, newer := shop.commit())
 
     step = week("workflow_dispatch", accept_drift="true")

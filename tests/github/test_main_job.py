@@ -1,5 +1,6 @@
 """A pull request changes a prompt and gets its comment."""
 
+import json
 import re
 
 import pytest
@@ -22,6 +23,8 @@ def test_a_bad_push_is_reported_and_its_fix_edits_the_comment(shop, runner, gith
     junit = JUnitXml.fromfile(str(bad.workspace / bad.outputs["junit-path"]))
     assert (junit.tests, junit.failures) == (2, 1)
     assert float(bad.outputs.pop("usd-spent")) == pytest.approx(bad.record["spend"]["usd"], abs=1e-8)
+    [passes] = json.loads(bad.outputs.pop("metrics"))
+    assert [passes[key] for key in ("name", "rows", "base", "head", "change")] == ["pass_rate", 2, 1, 0.5, -0.5]
     assert bad.outputs == {
         "verdict": "fail",
         "passed": "1",

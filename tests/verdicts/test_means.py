@@ -82,7 +82,7 @@ def test_precision_recall_and_f1(seed):
     names = [*"abcdef", "Sorry"]
     matrix = confusion_matrix(truth, given, labels=names)
     wrong = sorted((matrix[i, j] for i in range(7) for j in range(7) if i != j), reverse=True)
-    assert [each.head for each in found.confusions] == wrong[:10]
+    assert [each.head for each in found.confusions] == wrong[:8]
     assert all(matrix[names.index(each.expected), names.index(each.given)] == each.head for each in found.confusions)
 
 
