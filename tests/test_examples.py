@@ -1,5 +1,6 @@
 """Each example project passes as it is, and fails after the edit in its README."""
 
+import csv
 import json
 import re
 import shutil
@@ -61,6 +62,20 @@ def test_log_summary(repo, provider):
 
     assert (result.code, sorted(result.changes.values())) == (1, ["regressed"] * 10 + ["unconfirmed"] * 10)
     assert "`Summary:` before the JSON" in result.stdout
+
+
+def test_reviews(repo, provider):
+    install(repo, "reviews")
+    rows = list(csv.DictReader(repo.read("reviews/reviews.csv").splitlines()))
+    truth = {row["review"]: row["sentiment"] for row in rows[6:]}
+    provider.answer = lambda call: truth.get(call.prompt, "positive") if "negative" in call.texts[0] else "positive"
+    assert (repo.run().code, list(repo.run().statuses.values()).count("failed")) == (0, 3)
+
+    break_it(repo, "reviews")
+    result = repo.compare("--markdown", "comment.md")
+
+    assert (result.code, "Accuracy fell 95.0% → 50.0%" in repo.read("comment.md").splitlines()[0]) == (1, True)
+    assert len(repo.read("comment.md").encode()) < 7000  # The action adds links, and has to stay under 8 KB.
 
 
 def test_support(repo, provider):

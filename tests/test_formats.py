@@ -36,6 +36,7 @@ def leaves(value, path=()):
         ("record-1.json", Record),
         ("full-record-1.json", Record),
         ("baseline-1.json", Baseline),
+        ("baseline-2.json", Baseline),
         ("recording-1.jsonl", Line),
         ("spend-1.jsonl", Entry),
         ("ratings-1.jsonl", Rating),

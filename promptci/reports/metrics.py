@@ -119,12 +119,12 @@ def sentence(view: Overview, board: Scoreboard, metric: Metric) -> str:
 
 
 def reasons(view: Overview) -> Section:
-    """What the headline has no room for."""
+    """What neither the headline nor the table of metrics says: which group fell, and what a minimum is."""
     found = blocking(view) + [
         (board, each) for board, each in _worth_telling(view) if each.below_min and not each.blocks
     ]
-    texts = [sentence(view, board, metric) for board, metric in found[:_MOST_SENTENCES]]
-    return Section(texts, lambda text: message(text, "warning"))
+    texts = [sentence(view, board, metric) for board, metric in found if metric.group is not None or metric.below_min]
+    return Section(texts[:_MOST_SENTENCES], lambda text: message(text, "warning"))
 
 
 def rows_behind_a_fall(view: Overview) -> list[CaseResult]:

@@ -101,7 +101,7 @@ def _in_mapping(text: str, test: yaml.MappingNode, reason: str) -> _Edit:
 
 def _in_table(table: Table, text: str, reasons: Reasons) -> Iterator[_Edit]:
     """A table with no such column gets it after its last named one, with a cell in every row."""
-    header = table._header
+    header = table.header
     names = [column_name(cell) for cell in header.cells]
     last = max(index for index, name in enumerate(names) if name)
     gap = " " if last and all(cell.startswith(" ") for cell in header.cells[1 : last + 1]) else ""

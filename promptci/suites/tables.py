@@ -54,17 +54,17 @@ class Table:
         declared = _DECLARED.match(text)
         self._start = declared.end() if declared else 0
         usual = "\t" if path.lower().endswith((".tsv", ".txt")) else ","
-        self._header = self._find_header(declared[1] if declared else usual + _DELIMITERS.replace(usual, ""))
-        self._text = _without_spaces_after_quotes(text, self._header.delimiter)
+        self.header = self._find_header(declared[1] if declared else usual + _DELIMITERS.replace(usual, ""))
+        self._text = _without_spaces_after_quotes(text, self.header.delimiter)
 
     @property
     def known(self) -> int:
         """How many columns name a variable that the suite uses."""
-        return self._header.known
+        return self.header.known
 
     def rows(self, notice: Callable[[str], None]) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row with its line."""
-        header = self._header
+        header = self.header
         if header.titles:
             notice(f"The header of {self._path} is on line {header.line}. What is above it is skipped.")
         names = [column_name(cell) for cell in header.cells]
@@ -100,9 +100,9 @@ class Table:
 
     def _check_size(self, width: int) -> None:
         """Refuses a file with too many cells before any row is built, so that the refusal is quick."""
-        most_rows = MAX_CELLS // width + len(self._header.titles) + 1
+        most_rows = MAX_CELLS // width + len(self.header.titles) + 1
         if self._text.count("\n") >= most_rows:
-            for line, _ in islice(self._records(self._header.delimiter, strict=False), most_rows, None):
+            for line, _ in islice(self._records(self.header.delimiter, strict=False), most_rows, None):
                 raise self._error(line, f"the file has more than {MAX_CELLS:,} cells", "remove the unused columns")
 
     def _records(self, delimiter: str, spaced: bool = False, strict: bool = True) -> Iterator[Record]:

@@ -37,6 +37,8 @@ def accepted(repo, path, before, *flags, encoding="utf-8"):
         ("r.csv", "q«,known_failure»\nbad«,why»\nq«,known_failure»\nok«,»\nbad«,why»\n"),
         ("r.tsv", "Known failure\tq\n⟦no⟧«why»\tbad\n\tok\nold\tbad2\n«why»\tbad3\n"),
         ("r.jsonl", '{"q":"ok"}\r\n\r\n {«"known_failure": "why", »"q":"bad \\ud83d\\ude00 \\\\u"}\r\n'),
+        ("r.json", '[\n {"q": "ok"},\n {\n  «"known_failure": "why", »"q": "bad"\n }\n]'),
+        ("r.yaml", '- q: ok\n- q: bad\n«  known_failure: "why"\n»'),
         ("r.jsonl", '{"vars": {"q": "bad"},\t"known_failure": ⟦null⟧«"why"»}'),
     ],
 )
@@ -56,6 +58,13 @@ def test_any_reason_reads_back(repo, provider, path):
     accepted(repo, path, files[path], "--reason", reason)
 
     assert [case["known_failure"] for case in repo.run().record["cases"]] == [reason]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_table_from_excel_keeps_its_encoding(repo, provider, encoding):
+    after = accepted(repo, "r.csv", "q\r\nbad café\r\n", encoding=encoding)
+
+    assert after == "q,known_failure\r\nbad café,why\r\n"
 
 
 def test_the_default_reason_names_the_check_and_a_second_time_changes_nothing(repo, provider):
