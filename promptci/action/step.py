@@ -170,9 +170,8 @@ def problems_in(error: Exception, redactor: Redactor) -> list[Problem]:
 def has_news(record: Record) -> bool:
     """Whether a pull request with no comment should get one."""
     changed = record.mode != "check" and any(case.change != "unchanged" or case.newly_known for case in record.cases)
-    return (
-        changed or record.verdict != "pass" or bool(record.removed_suites or record.removed_contracts or record.eased)
-    )
+    less_tested = record.removed_suites or record.removed_contracts or record.eased or record.untested_prompts
+    return changed or record.verdict != "pass" or bool(less_tested)
 
 
 def _metrics(record: Record) -> Iterator[dict[str, object]]:

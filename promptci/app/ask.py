@@ -15,7 +15,6 @@ from promptci.evaluation.engine import until_stopped
 from promptci.evaluation.keyword import case_matcher
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.translate import build_request
-from promptci.suites.discovery import discover
 from promptci.support.problems import Invalid
 from promptci.targets.prompt import PromptTarget
 
@@ -43,7 +42,7 @@ def find_questions(repo: Repo, text: str, system: str | None, max_tokens: int | 
 
 
 def _cases(repo: Repo) -> list[Case]:
-    return repo.load_suites(discover(repo.tree, ())).cases
+    return repo.load_suites(repo.suites_under()).cases
 
 
 def _default_model(repo: Repo, cases: Sequence[Case]) -> Model:

@@ -9,7 +9,15 @@ from pathlib import Path
 from promptci.app.options import Options
 from promptci.app.pinning import check_models
 from promptci.app.repository import WORKING_TREE, Repo, merge_base, read_config
-from promptci.app.selection import refuse_paths_left_behind, require_suites
+from promptci.app.selection import (
+    both_sides,
+    last_time_notice,
+    left_out,
+    refuse_paths_left_behind,
+    require_listed,
+    require_suites,
+)
+from promptci.app.untested import unread_changes
 from promptci.core.amount import DEFAULT_BUDGET_TOKENS, Amount
 from promptci.core.record import Mode, Revision
 from promptci.evaluation.easing import easings
@@ -21,7 +29,7 @@ from promptci.evaluation.verdict import Policy
 from promptci.providers.endpoints import built_in_endpoints
 from promptci.providers.prices import Prices
 from promptci.suites.config import Config
-from promptci.suites.discovery import discover
+from promptci.suites.discovery import discover, other_suites
 from promptci.suites.moves import find_moves
 from promptci.suites.project import Project, load_project
 from promptci.suites.suite import Overrides
@@ -32,10 +40,12 @@ from promptci.support.trees import CommitTree
 
 def plan_head(repo: Repo, mode: Mode = "run") -> Plan:
     """The working tree alone."""
-    paths = discover(repo.tree, repo.selection)
+    require_listed(repo)
+    paths = repo.suites_under(repo.selection)
     require_suites(repo, paths)
     head = repo.load_suites(paths)
-    return _own_shard(repo, _plan(repo, mode, head, [Pair(None, case) for case in head.cases], repo.config))
+    plan = _plan(repo, mode, head, [Pair(None, case) for case in head.cases], repo.config)
+    return _own_shard(repo, replace(plan, notices=(*left_out(repo), *plan.notices)) if mode == "check" else plan)
 
 
 def plan_against(repo: Repo, ref: str | None) -> Plan:
@@ -46,21 +56,37 @@ def plan_against(repo: Repo, ref: str | None) -> Plan:
 def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Path | None = None) -> Plan:
     assert base.commit is not None
     tree = repo.cleanup.enter_context(closing(CommitTree(repo.root, base.commit, git_folder)))
-    head_paths, base_paths = discover(repo.tree, repo.selection), discover(tree, repo.selection)
-    require_suites(repo, [*head_paths, *base_paths])
+    require_listed(repo)
+    base_config, notices = _base_config(repo, tree)
+    head_paths, base_paths, last_time = both_sides(repo, tree, base_config)
+    if repo.selection:
+        require_suites(repo, [*head_paths, *base_paths])
     refuse_paths_left_behind(repo, tree, head_paths, base_paths)
     lost = [path for path in base_paths if path not in head_paths and path in repo.tree.paths]
-    head = repo.load_suites(head_paths, [_no_longer_a_suite(path) for path in lost])
+    unlisted = set(lost).intersection(other_suites(repo.tree)) if lost else set()
+    head = repo.load_suites(head_paths, [_no_longer_a_suite(path) for path in lost if path not in unlisted])
 
     new = [path for path in head_paths if path not in tree.paths]
     # A new suite may have moved here from outside the selection.
-    anywhere = discover(tree, ()) if new and repo.selection else base_paths
+    anywhere = discover(tree, (), base_config.suites) if new and repo.selection else base_paths
     moves = find_moves(tree, [path for path in anywhere if path not in repo.tree.paths], repo.tree, new)
     base_paths += [path for path in moves.values() if path not in base_paths]
-    base_config, before, notices = _load_base(repo, tree, base_paths, head)
+    workspace = repo.workspace(tree, base_config)
+    before = load_project(base_paths, workspace, base_config, Overrides(repo.options.model), head)
+    notices += [
+        f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
+        for path, problems in before.problems.items()
+        if path in head_paths
+    ]
+    notices += [last_time_notice(last_time)] if last_time else []
+    untested = unread_changes(repo, tree, base_config, before, head)
+    if not untested:
+        require_suites(repo, [*head_paths, *base_paths])
 
     pairs = pair_cases(before.cases, head.cases, moves)
     surviving = {pair.base.suite for pair in pairs if pair.base and pair.head}.union(head_paths, moves.values())
+    surviving |= unlisted.intersection(before.problems)  # It never ran, so nothing is lost.
+    pairs = [pair for pair in pairs if not (pair.case.suite in last_time and pair.unchanged)] if last_time else pairs
     plan = _plan(repo, "compare", head, pairs, base_config)
     plan = replace(
         plan,
@@ -68,6 +94,7 @@ def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Pa
         head=head_name,
         run_unchanged=repo.options.scope == "all",
         removed_suites=tuple(path for path in base_paths if path not in surviving),
+        untested_prompts=untested,
         removed_contracts=tuple((_contract_names(before) - _contract_names(head)).elements()),
         eased=tuple(
             text
@@ -161,21 +188,13 @@ def _plan(repo: Repo, mode: Mode, head: Project, pairs: list[Pair], agreed: Conf
     )
 
 
-def _load_base(repo: Repo, tree: Tree, paths: Sequence[str], head: Project) -> tuple[Config, Project, list[str]]:
+def _base_config(repo: Repo, tree: Tree) -> tuple[Config, list[str]]:
     """A broken base must not stop the change that mends it, so its problems are only notices."""
-    notices = []
     try:
-        config = read_config(tree, repo.environ, repo.redactor)
+        return read_config(tree, repo.environ, repo.redactor), []
     except UsageError as error:
-        config = Config(endpoints=built_in_endpoints(repo.environ))
-        notices.append(f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}")
-    project = load_project(paths, repo.workspace(tree, config), config, Overrides(repo.options.model), head)
-    notices += [
-        f"{path} is invalid on base, so its cases count as added: {problems[0].message}"
-        for path, problems in project.problems.items()
-        if path in repo.tree.paths
-    ]
-    return config, project, notices
+        notice = f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}"
+        return Config(endpoints=built_in_endpoints(repo.environ)), [notice]
 
 
 def _own_shard(repo: Repo, plan: Plan) -> Plan:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from promptci.app.untested import with_untested_settled
 from promptci.core.record import RECORD_VERSION, CaseResult, Record, Results
 from promptci.evaluation.summary import summarize
 from promptci.evaluation.verdict import Policy, conclude
@@ -17,7 +18,7 @@ _DEEPEST = 200
 
 def finish(results: Results, policy: Policy, redactor: Redactor) -> Record:
     """Draw the verdict, and remove the secrets."""
-    return redactor.data(conclude(results, policy))
+    return redactor.data(conclude(with_untested_settled(results), policy))
 
 
 def _free_form(case: CaseResult) -> list[object]:

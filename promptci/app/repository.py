@@ -16,7 +16,9 @@ from promptci.core.request import DEFAULT_TIMEOUT
 from promptci.providers.endpoints import resolve_model
 from promptci.reports.text import for_log
 from promptci.suites.config import Config, load_config
+from promptci.suites.discovery import discover
 from promptci.suites.project import Project, load_project
+from promptci.suites.readers.skill import evals_for
 from promptci.suites.suite import Overrides
 from promptci.support.git import git, try_git
 from promptci.support.problems import Invalid, Problem, UsageError
@@ -48,6 +50,10 @@ class Repo:
     @property
     def root(self) -> Path:
         return self.tree.root
+
+    def suites_under(self, selection: Sequence[str] = ()) -> list[str]:
+        """The working tree's, by path."""
+        return discover(self.tree, selection, self.config.suites)
 
     def load_suites(self, paths: Sequence[str], problems: Sequence[Problem] = ()) -> Project:
         """The working tree's. Raises `UsageError` with `problems` and with every problem in every suite."""
@@ -91,7 +97,7 @@ def open_repo(options: Options, environ: Mapping[str, str]) -> Iterator[Repo]:
                 options=options,
                 environ=environ,
                 tree=tree,
-                selection=selection,
+                selection=[evals_for(tree, path) for path in selection],
                 config=read_config(tree, environ, redactor),
                 redactor=redactor,
                 program_slots=slots_for_programs(options.concurrency),

@@ -306,6 +306,8 @@ class Results(Struct, frozen=True, kw_only=True):
     observations: tuple[str, ...] = ()
     """What a drift check saw move besides the checks: the served model, length, cost, refusals, latency."""
     prompt_changes: tuple[PromptChange, ...] = ()
+    untested_prompts: tuple[PromptChange, ...] = ()
+    """Changed files that match `prompts` in promptci.yaml, and that no suite reads."""
     contracts: tuple[ContractResult, ...] = ()
     cases: tuple[CaseResult, ...] = ()
 

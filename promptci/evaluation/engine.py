@@ -188,6 +188,7 @@ def _results(plan: Plan, cases: Sequence[CaseResult]) -> Results:
         eased=plan.eased,
         removed_suites=plan.removed_suites,
         removed_contracts=plan.removed_contracts,
+        untested_prompts=plan.untested_prompts,
         contracts=plan.contracts,
         notices=plan.notices,
         prompt_changes=prompt_changes(zip(plan.pairs, cases, strict=True)) if plan.mode == "compare" else (),

@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from promptci.core.amount import Amount
 from promptci.core.case import Case
 from promptci.core.metrics import Scoring
-from promptci.core.record import ContractResult, Mode, Revision, Shard
+from promptci.core.record import ContractResult, Mode, PromptChange, Revision, Shard
 from promptci.core.request import Model
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.rule import PROOF
@@ -30,6 +30,7 @@ class Plan:
     eased: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     removed_contracts: tuple[str, ...] = ()
+    untested_prompts: tuple[PromptChange, ...] = ()
     contracts: tuple[ContractResult, ...] = ()
     notices: tuple[str, ...] = ()
     base: Revision | None = None

@@ -56,7 +56,8 @@ def _differences(pair: Pair, result: CaseResult) -> Iterator[tuple[str, Source]]
         new = after.get(role) or Source(role, head.suite, 1, "")
         if old != new.text:
             yield old, new
-    if result.base and result.base.answers and result.head and result.head.answers:
+    # A conversation's pieces are all above, and its later requests differ by the model's own replies too.
+    if not head.target.requests and result.base and result.base.answers and result.head and result.head.answers:
         yield from _changed_requests(_sent(result.base), _sent(result.head), head.suite)
 
 

@@ -27,6 +27,7 @@ def tone_of(record: Record) -> Tone:
     if record.verdict == "fail":
         return "bad"
     untested = {case.gate for case in record.cases if case.change not in ("unchanged", "removed")} == {"none"}
+    untested |= bool(record.untested_prompts)
     return "plain" if record.planned_only else "good" if record.verdict == "pass" and not untested else "warning"
 
 
@@ -150,6 +151,8 @@ def _news(view: Overview) -> Iterator[str]:
         yield counted(len(view.of["known"]), "known failure")
     if view.known_but_passing:
         yield f"{counted(len(view.known_but_passing), 'known failure')} now passing"
+    if record.untested_prompts:
+        yield f"{counted(len(record.untested_prompts), 'prompt')} changed with no test"
     if record.removed_suites:
         yield f"{counted(len(record.removed_suites), 'suite')} removed"
     if record.removed_contracts:

@@ -11,7 +11,7 @@ from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone,
 from promptci.reports.cases import details, reproduce, same_failures, telling_answers, title
 from promptci.reports.metrics import detail_tables, metric_tables, reasons, rows_behind_a_fall
 from promptci.reports.overview import KINDS, Kind, Overview
-from promptci.reports.prompts import edit_blocks, model_changes, same_edits
+from promptci.reports.prompts import edit_blocks, model_changes, same_edits, untested_blocks
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
 from promptci.reports.text import quoted
@@ -74,10 +74,13 @@ class Outline:
         open_prompts = 0 if self.view.decided else _OPEN_PROMPTS
         changes = same_edits(record.prompt_changes)
         prompts, notices = changes[open_prompts:], record.notices[_OPEN_NOTICES:]
+        untested = record.untested_prompts[_OPEN_PROMPTS:]
         edit = partial(edit_blocks, suites=record.suites)
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
             _messages(list(self._warnings()), "warning"),
+            Section(record.untested_prompts[:_OPEN_PROMPTS], untested_blocks),
+            Section(untested, untested_blocks, f"More prompts with no test ({len(untested):,})", "folded"),
             *detail_tables(self.view),
             metric_tables(self.view)[1],
             *breakdown_tables(record.summary),
@@ -170,6 +173,8 @@ class Outline:
             yield f"Passing only because checks were dropped or eased: {self._names(view.of['loosened'])}."
         if view.known_but_passing:
             yield f"Now passing, so `known_failure` can go: {self._names(view.known_but_passing)}."
+        if self.record.untested_prompts:
+            yield "No suite reads the prompts below, so review them by eye. `promptci draft FILE` writes a first suite."
         if gone := self.record.removed_suites:
             yield f"Removed, with all their tests: {first_few(map(quoted, gone), len(gone), _NAMED)}."
         if gone := self.record.removed_contracts:

@@ -40,3 +40,9 @@ def edit_blocks(changes: Sequence[PromptChange], suites: Sequence[str]) -> Itera
     tokens = f"{signed(growth)} input token{'' if abs(growth) == 1 else 's'} a case" if growth else ""
     yield line(Name(first.role), FileLine(first.path, changed_line(first, suites)), cases, tokens)
     yield Snippet(line_diff(first.before, first.after))
+
+
+def untested_blocks(change: PromptChange) -> Iterator[Block]:
+    what = "deleted" if not change.after else "changed" if change.before else "new"
+    yield line(Name("no test", "warning"), FileLine(change.path, changed_line(change, ())), what)
+    yield Snippet(line_diff(change.before, change.after))

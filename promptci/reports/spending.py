@@ -96,9 +96,9 @@ def _how_to_raise(budget: BudgetUse, more: Amount, in_workflow: bool) -> str:
     wanted = (budget.used + more) * _TO_SPARE
     limits = {}
     if budget.limit.usd is not None and wanted.usd is not None and wanted.usd > budget.limit.usd:
-        limits["budget-usd"] = dollars(_rounded_up(wanted.usd)).removeprefix("$").replace(",", "")
+        limits["budget-usd"] = dollars(rounded_up(wanted.usd)).removeprefix("$").replace(",", "")
     if wanted.tokens > budget.limit.tokens:
-        limits["budget-tokens"] = f"{_rounded_up(wanted.tokens):.0f}"
+        limits["budget-tokens"] = f"{rounded_up(wanted.tokens):.0f}"
     if not limits:
         return "That fits in what is left, so run it again."
     if in_workflow or budget.per == "pull_request":
@@ -107,7 +107,7 @@ def _how_to_raise(budget: BudgetUse, more: Amount, in_workflow: bool) -> str:
     return f"To raise it, pass `{' '.join(f'--{name} {value}' for name, value in limits.items())}`."
 
 
-def _rounded_up(number: float) -> float:
+def rounded_up(number: float) -> float:
     """To two digits."""
     step = 10.0 ** (math.floor(math.log10(number)) - 1)
     return math.ceil(number / step) * step

@@ -1,6 +1,7 @@
 """`promptci.yaml`: defaults, the budget, providers and prices."""
 
-from collections.abc import Mapping
+import posixpath
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError
@@ -10,6 +11,7 @@ from promptci.core.request import Endpoint
 from promptci.providers.endpoints import built_in_endpoints, resolve_model
 from promptci.providers.prices import Rates
 from promptci.suites.providers import PriceEntry, ProviderEntry, make_endpoint
+from promptci.suites.turns import Texts
 from promptci.support.problems import Invalid, KeyPath, Place, Problem, UsageError
 from promptci.support.tree import Tree, read_text
 from promptci.support.values import Section, Strict, Text, explain
@@ -36,6 +38,10 @@ class ConfigFile(Section):
     """For suites that name none."""
     judge: Text | None = None
     """For suites that name none. The default is the model under test."""
+    suites: Texts | None = None
+    """promptfoo configs and skills to run beside promptci's own suites: files, folders or globs, from the root."""
+    prompts: Texts | None = None
+    """The repo's prompt files, in the same way. A change to one that no suite reads is shown with its diff."""
     budget: BudgetEntry | None = None
     providers: dict[str, ProviderEntry] | None = None
     """Servers by name. A suite then writes `name/model`."""
@@ -48,6 +54,8 @@ class Config(Struct, frozen=True, kw_only=True):
     endpoints: dict[str, Endpoint]
     model: str | None = None
     judge: str | None = None
+    suites: tuple[str, ...] | None = None
+    prompts: tuple[str, ...] = ()
     budget_tokens: int | None = None
     budget_usd: float | None = None
     prices: dict[str, Rates] = {}
@@ -86,11 +94,17 @@ def load_config(tree: Tree, environ: Mapping[str, str]) -> Config:
         endpoints=endpoints,
         model=file.model,
         judge=file.judge,
+        suites=_paths(file.suites or ()) if "suites" in file.model_fields_set else None,
+        prompts=_paths(file.prompts or ()),
         budget_tokens=file.budget.tokens if file.budget else None,
         budget_usd=file.budget.usd if file.budget else None,
         prices={name: entry.rates() for name, entry in prices.items()},
         drift_baseline=file.drift.baseline if file.drift else None,
     )
+
+
+def _paths(written: Iterable[str]) -> tuple[str, ...]:
+    return tuple(posixpath.normpath(path.strip().removeprefix("/")) for path in written)
 
 
 def _problem(document: Document, fault: Invalid, at: KeyPath = ()) -> Problem:

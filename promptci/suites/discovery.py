@@ -1,8 +1,8 @@
-"""Which files are suites."""
+"""Which files are suites. Another tool's tests cost money too, so they count only where they were surely meant to."""
 
 from collections.abc import Sequence
 
-from promptci.suites.readers import READERS
+from promptci.suites.readers import READERS, native, skill
 from promptci.support.tree import Tree
 
 
@@ -10,9 +10,41 @@ def is_under(path: str, selected: str) -> bool:
     return selected in (".", path) or path.startswith(selected + "/")
 
 
-def discover(tree: Tree, selection: Sequence[str]) -> list[str]:
-    """The suites at or below the selected repo paths, or in the whole tree if none is selected."""
-    named = {path for path in selection if path in tree.paths}
-    folders = tuple("" if path == "." else f"{path}/" for path in selection or ["."] if path not in named)
-    candidates = [path for path in tree.paths if path.startswith(folders)]
-    return sorted(named.union(path for reader in READERS for path in candidates if reader.owns(tree, path)))
+def discover(tree: Tree, selection: Sequence[str], listed: Sequence[str] | None) -> list[str]:
+    """The suites at or below the selected repo paths, or in the whole tree if none is selected.
+
+    `listed` is `suites` in promptci.yaml. Without it, other tools' tests count in a folder that has no suite of ours.
+    """
+    found = {path for path in selection if path in tree.paths}
+    named = [path for entry in listed or () for path in listed_suites(tree, entry)]
+    for folder in set(selection or ["."]) - found:
+        ours = own_suites(tree, folder) + [path for path in named if is_under(path, folder)]
+        found.update(ours or (other_suites(tree, folder) if listed is None or folder != "." else ()))
+    return sorted(found)
+
+
+def own_suites(tree: Tree, folder: str = ".") -> list[str]:
+    return [path for path in _files_in(tree, folder) if native.owns(tree, path)]
+
+
+def other_suites(tree: Tree, folder: str = ".") -> list[str]:
+    """The tests in other tools' formats, whether or not they count."""
+    files = _files_in(tree, folder)
+    return sorted({path for reader in READERS if reader is not native for path in files if reader.owns(tree, path)})
+
+
+def listed_suites(tree: Tree, entry: str) -> list[str]:
+    """A file is a suite whatever it looks like. A folder or a glob gives the suites among its files."""
+    if entry in tree.paths:
+        return [skill.evals_for(tree, entry)]
+    return [path for path in matching(tree, entry) if any(reader.owns(tree, path) for reader in READERS)]
+
+
+def matching(tree: Tree, entry: str) -> list[str]:
+    """The files that a path, a folder or a glob in promptci.yaml stands for."""
+    return tree.glob(entry) + tree.glob("**" if entry == "." else f"{entry}/**")
+
+
+def _files_in(tree: Tree, folder: str) -> list[str]:
+    start = "" if folder == "." else f"{folder}/"
+    return [path for path in tree.paths if path.startswith(start)]

@@ -34,6 +34,7 @@ def _quiz(monkeypatch):
 
 def test_a_reader_of_another_format_gives_working_cases_and_placed_errors(author, repo):
     author.write(tests=[{"name": "yaml", "vars": {"q": "hi"}}])
+    repo.write("promptci.yaml", {"suites": "*.quiz"})
     repo.write("a.quiz", "ollama/m\nSay {{ q }}\nright | red | contains | {{ q }}\nwrong | tan | contains | blue\n")
     assert author.run().statuses == {"yaml": "passed", "right": "passed", "wrong": "failed"}
     assert author.prompts() == ["Say red", "Say tan", "hi"]

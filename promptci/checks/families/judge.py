@@ -75,6 +75,8 @@ class LlmJudge(Check):
     """The judge. Without it: `judge` in the suite or in promptci.yaml, then the model under test."""
     reference: Phrase | None = None
     """A good answer, for the judge to compare with."""
+    question: Phrase | None = None
+    """What the judge is told was asked, in place of the whole prompt. It saves sending a long one with each check."""
     counterexample: Phrase | None = None
     """An answer that does not meet the rubric. If the judge passes that three times in a row, the case is an error."""
     trace: bool | None = None
@@ -118,7 +120,8 @@ class LlmJudge(Check):
             if model is None:
                 raise Invalid("`params` suit one model, and none is named", "add `model:` beside them", ("params",))
             self._request(model, (Message("user", self.value),), self.max_tokens)
-        size = FRAME_TOKENS + text_bound(f"{self.value}{self.reference or ''}{self.counterexample or ''}".encode())
+        texts = filter(None, (self.value, self.question, self.reference, self.counterexample))
+        size = FRAME_TOKENS + text_bound("".join(texts).encode())
         call = SideCall(model, size, self.max_tokens)
         tries = [call, SideCall(model, size, 2 * self.max_tokens, second_try=True)]
         setup.side_calls += tries
@@ -145,7 +148,7 @@ class LlmJudge(Check):
 
     async def _judge(self, judge: Model, answer: str, attempt: Attempt) -> Finding:
         trace = attempt.trace.text() if self._needs_trace(attempt) else None
-        brief = Brief(self.value, attempt.case.target.question, answer, self.reference, trace)
+        brief = Brief(self.value, self.question or attempt.case.target.question, answer, self.reference, trace)
         scale, cap = self._asked_scale, self.max_tokens
         # Chat Completions usually means a small local model, which gives no reason unless it is shown examples.
         messages = first_try(brief, scale, judge.endpoint.api == "chat")

@@ -5,7 +5,7 @@ from typing import Protocol
 from promptci.suites.description import Description
 from promptci.suites.files import Files
 from promptci.suites.problem_log import ProblemLog
-from promptci.suites.readers import native, promptfoo
+from promptci.suites.readers import native, promptfoo, skill
 from promptci.support.tree import Tree
 
 
@@ -20,11 +20,9 @@ class Reader(Protocol):
         """
 
 
-READERS: list[Reader] = [native]
+READERS: list[Reader] = [promptfoo, skill, native]
 """The first that owns a file reads it. The last also gets any file that the user names and no reader owns."""
 
 
 def reader_for(tree: Tree, path: str) -> Reader:
-    if promptfoo.owns(tree, path):
-        return promptfoo
     return next((reader for reader in READERS[:-1] if reader.owns(tree, path)), READERS[-1])
