@@ -144,7 +144,7 @@ def simulate(change: Change, pull_requests: int, rows: int = 300) -> Outcome:
     return Outcome(*map(fmean, zip(*asyncio.run(run()), strict=True)))
 
 
-def verdicts(pull_requests: int = 2000) -> None:
+def verdicts(pull_requests: int = 1000) -> None:
     print("| Change | Red, 300 rows | Red, 30 rows | Interval holds, 300 rows | Interval holds, 30 rows | Calls |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, change in CHANGES.items():
