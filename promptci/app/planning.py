@@ -18,6 +18,7 @@ from promptci.app.selection import (
     require_suites,
 )
 from promptci.app.untested import unread_changes
+from promptci.app.watching import watch_advice
 from promptci.core.amount import DEFAULT_BUDGET_TOKENS, Amount
 from promptci.core.record import Mode, Revision
 from promptci.evaluation.easing import easings
@@ -102,7 +103,7 @@ def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Pa
             if (old := before.suites.get(moves.get(path, path)))
             for text in easings(path, old.scoring, suite.scoring, pairs)
         ),
-        notices=(*plan.notices, *notices),
+        notices=(*plan.notices, *notices, *watch_advice(plan.pairs)),
     )
     return _own_shard(repo, plan)
 

@@ -76,7 +76,7 @@ class LiveSampler(Struct):
             return await graded_sample(grading, index, self.caller)
         calls = _Dated(self.caller, afresh)
         sample = await graded_sample(grading, index, calls)
-        return replace(sample, runs=_ONLY_THIS_RUN if calls.runs == _ONLY_THIS_RUN else frozenset(calls.runs))
+        return replace(sample, runs=_ONLY_THIS_RUN if calls.runs <= _ONLY_THIS_RUN else frozenset(calls.runs))
 
     def mixed_models(self, samples: Sequence[GradedSample]) -> str | None:
         """A program may use several ids, so each is looked at on its own."""

@@ -15,9 +15,11 @@ from promptci.reports.prompts import edit_blocks, model_changes, same_edits, unt
 from promptci.reports.spending import out_of_budget, plan_notes, plan_rows, spend_facts
 from promptci.reports.tables import breakdown_tables, comparison_table
 from promptci.reports.text import quoted
+from promptci.reports.tool_calls import changed_sequences
 from promptci.support.strings import counted, first_few
 
 _OPEN_FAILURES = 5
+_MOST_SEQUENCES = 3
 _NAMED = 5
 _OPEN_REASONS = 3
 _OPEN_NOTICES = 5
@@ -179,6 +181,12 @@ class Outline:
             yield f"Removed, with all their tests: {first_few(map(quoted, gone), len(gone), _NAMED)}."
         if gone := self.record.removed_contracts:
             yield f"Contracts removed: {first_few(map(quoted, gone), len(gone), _NAMED)}."
+        changes = changed_sequences(self.record.cases)
+        for before, after, cases in changes[:_MOST_SEQUENCES]:
+            was, now = (quoted(calls, 200) if calls else "none" for calls in (before, after))
+            yield f"Tool calls went from {was} to {now} in {self._names(cases)}."
+        if others := sum(len(cases) for _, _, cases in changes[_MOST_SEQUENCES:]):
+            yield f"Tool calls changed in other ways in {counted(others, 'case')}."
         if view.unmetered:
             yield (
                 f"{counted(view.unmetered, 'case')} unmetered: the program made no call through the gateway, "

@@ -44,7 +44,8 @@ async def _serve(request: web.BaseRequest, meter_for: MeterFor, keys: set[str]) 
     protocol = next((each for each in PROTOCOLS.values() if each.serves(request.path)), None)
     if sdk := _IMPORTING.get(request.path):  # So that we import ours while the program imports its own.
         with collector_paused():
-            import_module(sdk)
+            for module in (sdk, "genai_prices.data"):
+                import_module(module)
         return web.Response(status=204)
     if request.method != "POST":  # This does not fail the run: a program can often do without a look-up.
         return _error(404, _no_route(request))

@@ -3,10 +3,9 @@
 import asyncio
 import json
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from promptci.core.sample import Sample
 from promptci.support.digest import digest_bytes
 from promptci.support.problems import Invalid
 from promptci.targets.junit import Outcome, read_junit
-from promptci.targets.meter import Meter
+from promptci.targets.meter import Meter, MeterFor
 from promptci.targets.program import DEFAULT_OUTPUT_CAP, Home, Program, ProgramTarget, check_arguments, known_free
 from promptci.targets.resident import TICKETS
 from promptci.targets.running import launched
@@ -43,11 +42,29 @@ class _NoCalls:
         raise Unanswered("not_cached", "no model is called while the tests are listed; call it inside a test")
 
 
+class _Lent(Struct):
+    """One sample's source of calls, lent to tests that have none. It keeps a cached request and a fresh one."""
+
+    calls: Calls
+    examples: dict[bool, tuple[Request, int]] = {}
+
+    @property
+    def cleanup(self) -> AsyncExitStack:
+        return self.calls.cleanup
+
+    async def sample(self, request: Request, index: int) -> Sample:
+        sample = await self.calls.sample(request, index)
+        self.examples.setdefault(sample.cached, (request, index))
+        return sample
+
+
 class _Round(Struct):
     """One sample of each test."""
 
-    wanted: set[str] = set()
+    index: int
+    asking: dict[str, Calls] = {}
     results: Results = {}
+    examples: dict[bool, tuple[Request, int]] = {}
 
 
 class TestRunner(Program):
@@ -60,7 +77,8 @@ class TestRunner(Program):
             raise Invalid(f"`{self.key}` has no `{JUNIT}`", hint, (self.key,))
         super().__init__(home, arguments)
         self._is_pytest = False
-        self._rounds: dict[tuple[int, int], _Round] = defaultdict(_Round)
+        self._rounds: dict[tuple[int, int], _Round] = {}
+        self._times_asked: Counter[tuple[str, int]] = Counter()
         self._one_run = asyncio.Lock()
         self._stopped: Unanswered | None = None
         self.tests = self._list()
@@ -68,7 +86,7 @@ class TestRunner(Program):
 
     def _list(self) -> dict[str, tuple[str, int] | None]:
         """pytest skips every test. Any other runner runs them, with each model call refused."""
-        listing = self._outcomes(None, partial(Meter, _NoCalls(), 0, DEFAULT_OUTPUT_CAP, self.workspace), listing=True)
+        listing = self._outcomes(None, lambda _: Meter(_NoCalls(), 0, DEFAULT_OUTPUT_CAP, self.workspace), listing=True)
         try:
             # In a thread, as this one may be running a loop already. Unlike an executor, this pool lets Ctrl-C end it.
             with ThreadPool(1) as thread:
@@ -84,31 +102,39 @@ class TestRunner(Program):
         return tests
 
     async def answer(self, target: ProgramTarget, calls: Calls, index: int) -> Sample:
-        # A source of calls that asks afresh must not be given what another got from the cache.
-        name, this = target.variables["test"], self._rounds[id(calls), index]
-        this.wanted.add(name)
+        # A sample is asked for again when its cached calls are too old, so it must not be given an earlier result.
+        name = target.variables["test"]
+        this = self._rounds.setdefault((index, self._times_asked[name, index]), _Round(index))
+        self._times_asked[name, index] += 1
+        this.asking[name] = calls
         async with self._one_run:
             if name not in this.results and not self._stopped:
                 await asyncio.sleep(_GATHER_SECONDS)
-                wanted = this.wanted.difference(this.results) if self._is_pytest else set(self.tests)
-                this.results |= await self._first_checked(wanted, lambda: self.meter(calls, index, target.output_cap))
-        this.wanted.discard(name)
-        result = self._stopped or this.results.pop(name, None) or await self.answer(target, calls, index)
+                await self._run(this, _Lent(calls, this.examples), target.output_cap)
+        result = self._stopped or this.results[name]
         if isinstance(result, Unanswered):
             raise Unanswered(result.cause, result.message)
+        if True in this.examples:  # These are free, and tell `calls` how old the answers behind the result are.
+            await asyncio.gather(*(calls.sample(*example) for example in this.examples.values()))
         return known_free(result) if self.home.first_samples else result
 
-    async def _first_checked(self, wanted: set[str], new_meter: Callable[[], Meter]) -> Results:
-        """Many tests may need no model, so only a whole run with no call shows that the gateway is missed."""
-        results, first = await self._results(wanted, new_meter), self.home.first_samples
-        if first and not first.reached and any(isinstance(each, Sample) for each in results.values()):
-            if others := self.tests.keys() - wanted:
-                results |= await self._results(others, new_meter)
+    async def _run(self, this: _Round, lent: _Lent, output_cap: int) -> None:
+        own = {digest_bytes(name.encode()): calls for name, calls in this.asking.items()}
+
+        def new_meter(ticket: str | None) -> Meter:
+            return self.meter(own.get(ticket or "", lent), this.index, output_cap)
+
+        wanted = (this.asking if self._is_pytest else self.tests).keys() - this.results.keys()
+        this.results |= await self._results(wanted, new_meter)
+        first = self.home.first_samples
+        if first and not first.reached and any(isinstance(each, Sample) for each in this.results.values()):
+            # Many tests may need no model, so only a whole run with no call shows that the gateway is missed.
+            if others := self.tests.keys() - this.results.keys():
+                this.results |= await self._results(others, new_meter)
             if not first.reached:
                 self._stopped = first.missed("in a whole run of its tests")
-        return results
 
-    async def _results(self, wanted: Collection[str], new_meter: Callable[[], Meter]) -> Results:
+    async def _results(self, wanted: Collection[str], new_meter: MeterFor) -> Results:
         try:
             outcomes, meters = await self._outcomes(wanted, new_meter)
         except Unanswered as fault:
@@ -116,7 +142,7 @@ class TestRunner(Program):
         any_fault = next((meter.fault for meter in meters.values() if meter.fault), None)
         results: Results = {}
         for name in wanted:
-            outcome, meter = outcomes.get(name), meters.get(digest_bytes(name.encode())) or new_meter()
+            outcome, meter = outcomes.get(name), meters.get(digest_bytes(name.encode())) or new_meter(None)
             if outcome is None:
                 results[name] = any_fault or Unanswered("transient", "the runner gave no result for this test")
             elif problem := meter.fault or (outcome.status != "passed" and not meter.answered and any_fault):
@@ -130,11 +156,15 @@ class TestRunner(Program):
         return results
 
     async def _outcomes(
-        self, wanted: Collection[str] | None, new_meter: Callable[[], Meter], listing: bool = False
+        self, wanted: Collection[str] | None, new_meter: MeterFor, listing: bool = False
     ) -> tuple[dict[str, Outcome], dict[str | None, Meter]]:
         """Runs the runner once. Also gives the meter of each ticket. Raises `Unanswered`."""
-        meters: dict[str | None, Meter] = defaultdict(new_meter)
-        clock = meters[None]
+        meters: dict[str | None, Meter] = {}
+
+        def meter_for(ticket: str | None) -> Meter:
+            return meters.get(ticket) or meters.setdefault(ticket, new_meter(ticket))
+
+        clock = meter_for(None)
         with tempfile.TemporaryDirectory(prefix="promptci-tests-", ignore_cleanup_errors=True) as scratch:
             junit, order = Path(scratch, "results.junit.xml"), Path(scratch, "order.json")
             order.write_text(json.dumps({"listing": listing, "tests": wanted and sorted(wanted)}))
@@ -143,7 +173,7 @@ class TestRunner(Program):
             environ = {"PROMPTCI_ORDER": str(order), "PYTEST_PLUGINS": plugins, "PROMPTFOO_CACHE_ENABLED": "false"}
             arguments = [argument.replace(JUNIT, str(junit)) for argument in self.arguments]
             async with launched(
-                self.workspace, self.folder, arguments, meters.__getitem__, TICKETS | environ, only_logs=True
+                self.workspace, self.folder, arguments, meter_for, TICKETS | environ, only_logs=True
             ) as process:
                 process.input.write_eof()
                 progress = None

@@ -78,3 +78,15 @@ def test_a_judge_may_see_the_passages_and_results_each_once(graded, provider):
 
     assert graded(["verify", "refund"], rubric, rubric | {"trace": True})[-2:] == [False, True]
     assert [provider.calls[-1].text.count(text) for text in ("Passage", "verify 1 OK")] == [1, 1]
+
+
+def test_the_comment_shows_a_changed_sequence_though_every_check_passes(repo, provider):
+    steps = {"Old": ["verify", "refund"], "New": ["refund", "verify", "refund"]}
+    provider.answer = lambda call: Reply(tool_calls=[(name, {}) for name in steps[call.prompt]])
+    tests = [{"name": "late_order", "assert": [{"tool_called": "refund"}]}]
+    repo.write("a.promptci.yaml", {"model": "gpt-6-luna", "prompt": "Old", "tests": tests})
+    repo.commit()
+    repo.edit("a.promptci.yaml", "Old", "New")
+
+    assert repo.compare("--markdown", "comment.md").code == 0
+    assert "from `verify, refund` to `refund, verify, refund` in `late_order`" in repo.read("comment.md")

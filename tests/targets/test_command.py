@@ -11,7 +11,7 @@ import pytest
 from tests.fakes.github import TOKEN
 from tests.fakes.provider import Reply
 from tests.repo import PROJECT
-from tests.targets.apps import assert_regressed, sample, write_app, write_suite
+from tests.targets.apps import assert_regressed, program, sample, write_app, write_suite
 
 
 def test_the_example_catches_an_edit_to_its_helper_and_the_comment_shows_the_request(repo, provider, tmp_path):
@@ -254,3 +254,20 @@ def test_watch_says_which_changes_run_the_program(repo, watch, edited, runs):
     repo.write(edited, "echo 30 days, edited")
 
     assert repo.compare().changes == {"refund": "still_passing" if runs else "unchanged"}
+
+
+def test_a_change_to_the_readme_alone_names_the_watch_that_then_makes_it_free(repo, provider):
+    repo.write("evals/app.py", program("print(ask('30 days'))"))
+    write_suite(repo, path="evals/app.promptci.yaml")
+    repo.write("README.md", "old")
+    repo.commit()
+    repo.write("README.md", "new")
+
+    repo.compare("--markdown", ".promptci/comment.md")
+    [watch] = re.findall(r"add `(watch: .*?)`", repo.read(".promptci/comment.md"))
+    repo.write("evals/app.promptci.yaml", f"{watch}\n{repo.read('evals/app.promptci.yaml')}")
+    repo.commit()
+    repo.write("README.md", "newer")
+
+    assert watch == 'watch: ["..", "!../README.md"]'
+    assert (repo.compare("--no-cache").changes, len(provider.calls)) == ({"refund": "unchanged"}, 1)

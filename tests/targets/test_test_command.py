@@ -77,6 +77,25 @@ def test_any_other_runner_is_run_whole_and_listing_its_tests_is_free(shop, provi
     assert result.record["spend"]["tokens"] == provider.billed_tokens
 
 
+def test_a_model_that_got_worse_since_the_base_was_cached_blames_no_change(shop, provider):
+    use_runner(shop, RUNNER.replace('"30 days!"', 'policy.TEXT + "!"'))
+    shop.commit()
+    shop.write("policy.py", "TEXT = 'a while'")
+    assert shop.compare().code == 1
+    shop.write("policy.py", "TEXT = 'within 30 days'")
+    provider.answer = lambda call: "no idea"
+
+    assert set(shop.compare().changes.values()) == {"still_failing"}
+
+
+def test_tests_that_are_asked_for_together_share_one_run_a_side(shop, tmp_path):
+    shop.write("conftest.py", f"print(file=open({str(tmp_path / 'runs')!r}, 'a'))")
+    shop.commit()
+    shop.write("policy.py", "TEXT = f'{30} days'")
+
+    assert (shop.compare().code, (tmp_path / "runs").read_text().count("\n")) == (0, 4)  # Two are for listing.
+
+
 def test_a_providers_error_is_not_a_failing_test_and_an_exception_shows_no_secret(shop, provider):
     provider.answer = lambda call: http_error(400, "no such thing") if call.prompt == "é" else call.prompt
     shop.edit("test_shop.py", "def test_no_model(): pass", "def test_no_model(): ask('x'); {}[os.environ['HOOK']]")
