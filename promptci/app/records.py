@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from promptci.app.untested import with_untested_settled
 from promptci.core.record import RECORD_VERSION, CaseResult, Record, Results
+from promptci.evaluation.answer_changes import answer_changes
 from promptci.evaluation.summary import summarize
 from promptci.evaluation.verdict import Policy, conclude
 from promptci.support.formats import Damaged, decode_versioned, is_deeper
@@ -18,7 +19,11 @@ _DEEPEST = 200
 
 def finish(results: Results, policy: Policy, redactor: Redactor) -> Record:
     """Draw the verdict, and remove the secrets."""
-    return redactor.data(conclude(with_untested_settled(results), policy))
+    return _with_answer_changes(redactor.data(conclude(with_untested_settled(results), policy)))
+
+
+def _with_answer_changes(record: Record) -> Record:
+    return replace(record, summary=replace(record.summary, answers=answer_changes(record)))
 
 
 def _free_form(case: CaseResult) -> list[object]:
@@ -31,7 +36,7 @@ def read_record(path: Path) -> Record:
         record = decode_versioned(path.read_bytes(), Record, RECORD_VERSION, "this record")
         if any(is_deeper(data, _DEEPEST) for case in record.cases for data in _free_form(case)):
             raise Damaged("it is nested too deeply")
-        return replace(record, summary=summarize(record))
+        return _with_answer_changes(replace(record, summary=summarize(record)))
     except Damaged as damage:
         hint = "save one with `--json > record.json`"
         raise UsageError(Problem(f"this is not a promptci record: {damage}", hint, Place(str(path)))) from None

@@ -61,6 +61,14 @@ class Sample(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The calls behind an answer that may take several. None where the sample is itself one call's reply."""
 
     @property
+    def with_calls(self) -> str:
+        """The text, and a line for each tool call."""
+        if not self.tool_calls:
+            return self.text
+        calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
+        return "\n".join((self.text, *calls) if self.text.strip() else calls)
+
+    @property
     def call_count(self) -> int:
         return 1 if self.exchanges is None else len(self.exchanges)
 

@@ -1,6 +1,7 @@
 """The figures that reports show. They are part of the record, so that no report has to work one out."""
 
 import math
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,6 +36,8 @@ class SideFigures(Struct, frozen=True, kw_only=True):
     calls: float | None
     """None where every answer is a single call."""
     unmetered: bool
+    model: str = ""
+    """Empty if there are several."""
 
 
 class Figures(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -54,6 +57,32 @@ class Figures(Struct, frozen=True, omit_defaults=True, kw_only=True):
     model_changed: bool = False
 
 
+Trait = Literal["refusal", "cut_off", "tool_call", "json", "code", "heading", "list", "table", "bold", "link", "emoji"]
+
+
+class Pattern(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A phrase or a trait that came or went in more answers than chance explains."""
+
+    came: bool
+    answers: int
+    phrase: str = ""
+    trait: Trait | None = None
+
+
+class AnswerChanges(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Cases that ask the same and share their answers count once."""
+
+    compared: int
+    differing: int
+    read: int
+    """How many of those that differ the rest is drawn from."""
+    patterns: tuple[Pattern, ...] = ()
+    length: Shift | None = None
+    """Mean characters, if they moved beyond noise."""
+    most_changed: tuple[int, ...] = ()
+    """Positions in the record's cases. No two changed alike."""
+
+
 class Summary(Struct, frozen=True, omit_defaults=True):
     """Empty if no case was decided."""
 
@@ -61,6 +90,8 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     by_model: dict[str, Figures] = {}
     by_suite: dict[str, Figures] = {}
     scoreboards: tuple[Scoreboard, ...] = ()
+    answers: AnswerChanges | None = None
+    """None if no answer differs between the sides."""
 
     @property
     def compared(self) -> int:

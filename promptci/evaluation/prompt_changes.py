@@ -1,6 +1,6 @@
 """Which pieces of the prompts differ between the sides."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import zip_longest
 from statistics import fmean
@@ -8,6 +8,7 @@ from statistics import fmean
 from promptci.core.case import Source
 from promptci.core.record import CaseResult, PromptChange, SideResult
 from promptci.evaluation.pairing import Pair
+from promptci.evaluation.sent_prompts import sent_prompts
 from promptci.targets.prompt_function import as_template
 
 MOST_CHANGES = 200
@@ -20,10 +21,11 @@ def prompt_changes(results: Iterable[tuple[Pair, CaseResult]]) -> tuple[PromptCh
     for pair, result in results:
         if not pair.same_answers:
             before, after = _input_tokens(result.base), _input_tokens(result.head)
-            for change in _differences(pair, result):
-                if pair.case.target.open_ended:
-                    # Each case's requests differ by its vars, so one case stands for all with the same edit.
-                    change = examples.setdefault(_edit(*change, pair), change)
+            found = _differences(pair, result)
+            if pair.case.target.open_ended:
+                # Each case's requests differ by its vars, so one request stands for all with the same edit.
+                found = (examples.setdefault(_edit(*change, pair), change) for change in found)
+            for change in dict.fromkeys(found):
                 users[change].append(None if before is None or after is None else after - before)
     changes = [
         PromptChange(
@@ -62,8 +64,7 @@ def _differences(pair: Pair, result: CaseResult) -> Iterator[tuple[str, Source]]
 
 
 def _sent(side: SideResult) -> dict[int, str]:
-    """A program's prompts are known only from what it sent."""
-    return {number: call.request for number, call in enumerate(side.answers[0].sample.exchanges or (), 1)}
+    return sent_prompts(side.answers[0].sample.exchanges or ())
 
 
 def _changed_requests(before: dict[int, str], after: dict[int, str], suite: str) -> Iterator[tuple[str, Source]]:
@@ -73,18 +74,15 @@ def _changed_requests(before: dict[int, str], after: dict[int, str], suite: str)
         yield before.get(was, ""), Source(f"request {now or was}", suite, 1, after.get(now, ""))
 
 
-def _unmatched(requests: dict[int, str], others: dict[int, str]) -> Iterator[int]:
-    spare = Counter(others.values())
-    for number, text in requests.items():
-        spare[text] -= 1
-        if spare[text] < 0:
-            yield number
+def _unmatched(requests: dict[int, str], others: dict[int, str]) -> list[int]:
+    texts = set(others.values())
+    return [number for number, text in requests.items() if text not in texts]
 
 
 def _edit(before: str, after: Source, pair: Pair) -> Hashable:
     old, new = (set(text.splitlines()) for text in (before, after.text))
     gone, come = (frozenset(as_template(line, pair.case.vars) for line in side) for side in (old - new, new - old))
-    return after.path, after.role, gone, come
+    return after.path, after.role.startswith("request ") or after.role, gone, come
 
 
 def _input_tokens(side: SideResult | None) -> int | None:

@@ -85,6 +85,7 @@ def _side_figures(sides: Sequence[SideResult]) -> SideFigures:
         latency=fmean([sample.latency for sample in samples] or [0.0]),
         calls=(_mean(sides, _call_count) or 0.0) if several_calls else None,
         unmetered=unmetered,
+        model=sides[0].model if len({side.model for side in sides}) == 1 else "",
     )
 
 

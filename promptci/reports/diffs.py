@@ -2,19 +2,26 @@
 
 import re
 import textwrap
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
 
 from promptci.reports.blocks import Sign, Snippet
 from promptci.reports.text import visible
-from promptci.support.strings import common_start, shorten
+from promptci.support.strings import UNSPACED, common_start, shorten
 
 Part = tuple[Sign, str]
 Hunk = tuple[list[str], list[str], list[str]]
 
-_WORD = re.compile(r"[^\S\n]*\S+(?:\s*\n|\s*)|\s+")
-"""With the space after it. A line's indentation belongs to its first word."""
+_WORD = re.compile(rf'[^\S\n]*(?:[^\s{UNSPACED}"{{}}\[\],:]+[,:]?|\S)(?:\s*\n|\s*)|\s+')
+"""With the space after it. A line's indentation belongs to its first word.
+
+Where spaces are rare, as in Japanese or compact JSON, a character or a mark counts as a word.
+"""
+_HARD_TO_SEE = re.compile(r"[\s\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+_SPACE_MARKS = {" ": "·", "\t": "→", "\n": "↵\n", "\r": "␍"}
 _UNIFIED_HEADER = re.compile(r"--- (.*)\n\+\+\+ (.*)\n@@.*\n")
 _LEAST_SHARED_WORDS = 3
 """A shorter run in common is chance, and showing it would chop both texts into scraps."""
@@ -22,7 +29,8 @@ _CONTEXT_WORDS = 8
 _CONTEXT_LINES = 2
 _LONG_LINE = 100
 _MOST_MATCHED = 1500
-"""Matching takes quadratic time, so a longer stretch counts as replaced whole."""
+"""Matching takes quadratic time, so in a longer stretch only runs of `_LONG_RUN` are found."""
+_LONG_RUN = 8
 
 
 def answer_diff(before: str, after: str) -> list[Part]:
@@ -33,8 +41,9 @@ def answer_diff(before: str, after: str) -> list[Part]:
 def word_diff(before: str, after: str) -> list[Part]:
     old, new = _WORD.findall(before), _WORD.findall(after)
     parts: list[Part] = []
+    keep = _CONTEXT_WORDS * (3 if len(after) < 3 * len(new) else 1)  # More of them, if they are single characters.
     for shared, removed, added in _hunks(old, new, None, _LEAST_SHARED_WORDS):
-        parts += _context(shared, "", _CONTEXT_WORDS, first=not parts, last=not (removed or added))
+        parts += _context(shared, "", keep, first=not parts, last=not (removed or added))
         parts += _replacement("".join(removed), "".join(added))
     return [(sign, text.rstrip()) for sign, text in parts]
 
@@ -88,12 +97,31 @@ def _shared_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     start = common_start(old, new)
     end = common_start(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
-    inner = SequenceMatcher(None, *middles).get_matching_blocks() if max(map(len, middles)) <= _MOST_MATCHED else []
+    is_long = max(map(len, middles)) > _MOST_MATCHED
+    inner = _long_runs(*middles) if is_long else SequenceMatcher(None, *middles).get_matching_blocks()
     return [
         (0, 0, start),
         *((start + i, start + j, size) for i, j, size in inner),
         (len(old) - end, len(new) - end, end),
     ]
+
+
+def _long_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
+    """In one pass: from each change, on to the nearest place where the texts meet again."""
+    places = defaultdict(list)
+    for at in range(len(old) - _LONG_RUN + 1):
+        places[tuple(old[at : at + _LONG_RUN])].append(at)
+    i = j = 0
+    while j < len(new):
+        found = places.get(tuple(new[j : j + _LONG_RUN]), [])
+        if (nearest := bisect_left(found, i)) == len(found):
+            j += 1
+            continue
+        i, size = found[nearest], _LONG_RUN
+        while i + size < len(old) and j + size < len(new) and old[i + size] == new[j + size]:
+            size += 1
+        yield i, j, size
+        i, j = i + size, j + size
 
 
 def _context(shared: list[str], gap: str, keep: int, first: bool, last: bool) -> list[Part]:
@@ -104,9 +132,11 @@ def _context(shared: list[str], gap: str, keep: int, first: bool, last: bool) ->
 
 
 def _replacement(removed: str, added: str) -> list[Part]:
-    if removed.split() == added.split():
-        marks = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n", "\r": "␍"})
-        removed, added = removed.translate(marks), added.translate(marks)
+    if _HARD_TO_SEE.sub("", removed) == _HARD_TO_SEE.sub("", added):
+        removed, added = (
+            _HARD_TO_SEE.sub(lambda found: _SPACE_MARKS.get(found[0]) or ascii(found[0])[1:-1], text)
+            for text in (removed, added)
+        )
     both: list[Part] = [("-", removed), ("+", added)]
     return [part for part in both if part[1]]
 

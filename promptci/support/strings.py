@@ -1,8 +1,13 @@
 """Small things that every layer does with text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff"
+"""For a character class: the scripts that put no space between words, such as Thai, Japanese and Chinese."""
+_GAP = " … "
+_ANCHOR = 30
 _LOOKS_LIKE = {
     "'": "‘’ʼ",
     '"': "“”",
@@ -19,6 +24,24 @@ def counted(number: int, noun: str) -> str:
 
 def shorten(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def both_ends(text: str, limit: int) -> str:
+    """A long text keeps its two ends, cut at white space so that no part of a secret is left behind."""
+    if len(text) <= limit:
+        return str(text)
+    return text[: limit // 2].rpartition(" ")[0] + _GAP + text[-limit // 2 :].partition(" ")[2]
+
+
+def cut_like(kept: str, text: str) -> str:
+    """`text` without the middle that `both_ends` took out of `kept`, so that the two can be compared."""
+    for gap in re.finditer(_GAP, kept):  # The answer may have had such dots of its own.
+        start, end = kept[: gap.start()], kept[gap.end() :]
+        left = len(start) if text.startswith(start) else len(text) - len(text.partition(start[-_ANCHOR:])[2])
+        right = len(text) - len(end) if text.endswith(end) else text.rfind(end[:_ANCHOR])
+        if right > left and not text.startswith(_GAP, left):
+            return text[:left] + _GAP + text[right:]
+    return text
 
 
 def first_few(names: Iterable[str], total: int, most: int) -> str:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from promptci.app.records import finish
 from promptci.core.amount import Amount
 from promptci.core.record import (
     Answer,
@@ -19,8 +20,9 @@ from promptci.core.record import (
     Spend,
 )
 from promptci.core.sample import Sample, Usage
-from promptci.evaluation.verdict import Policy, conclude
+from promptci.evaluation.verdict import Policy
 from promptci.reports.blocks import Links
+from promptci.support.redaction import Redactor
 
 SUITE = "evals/support.promptci.yaml"
 MODEL = "claude-haiku-5-5"
@@ -91,7 +93,7 @@ def record(*cases, **fields):
         "suites": tuple(dict.fromkeys(each.suite for each in cases)),
         "prompt_changes": (change,),
     }
-    return conclude(Results(cases=cases, **defaults | fields), Policy())
+    return finish(Results(cases=cases, **defaults | fields), Policy(), Redactor({}))
 
 
 def scenes():

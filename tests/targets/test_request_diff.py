@@ -1,5 +1,7 @@
 """How a comparison reads the requests that a program sent."""
 
+import itertools
+
 from tests.fakes.provider import Reply
 from tests.targets.apps import write_app
 
@@ -29,3 +31,28 @@ def test_cached_calls_from_an_earlier_version_of_a_model_are_asked_again(repo, p
 
     assert (result.code, result.changes) == (0, {"refund": "still_failing"})
     assert result.cases["refund"]["base"]["passed"] == 0
+
+
+AGENT = """
+    import uuid
+    turns = [{"role": "user", "content": "Ticket " + VARS["ticket"]}]
+    for step in range(3):
+        draft = ask("", messages=turns, system="You sell shoes.\\nBe brief.")
+        use = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": "find", "input": {"words": draft}}
+        result = {"type": "tool_result", "tool_use_id": use["id"], "content": draft}
+        turns += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    print(ask("Polish this: " + draft))
+"""
+
+
+def test_one_line_edited_in_an_agents_prompt_is_one_diff_whatever_the_model_said(repo, provider):
+    numbers = itertools.count()
+    provider.answer = lambda call: f"This is a new answer, number {next(numbers)}."
+    write_app(repo, AGENT, tests=TESTS)
+    repo.commit()
+    repo.edit("app.py", "Be brief.", "Be kind.")
+
+    [change] = repo.compare().record["prompt_changes"]
+
+    assert (change["role"], change["cases"]) == ("request 1", 2)
+    assert change["before"].replace("Be brief.", "Be kind.") == change["after"]
