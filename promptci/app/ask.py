@@ -56,7 +56,10 @@ def _default_model(repo: Repo, cases: Sequence[Case]) -> Model:
 
 async def answer_all(repo: Repo, questions: Sequence[Question], stop: asyncio.Event) -> Sequence[Sample | Unanswered]:
     """Empty if `stop` was set first."""
-    run = Run(repo, empty_plan(repo, repo.config))
+    return await answer_in(Run(repo, empty_plan(repo, repo.config)), questions, stop)
+
+
+async def answer_in(run: Run, questions: Sequence[Question], stop: asyncio.Event) -> Sequence[Sample | Unanswered]:
     answers: list[Sample | Unanswered] = []
 
     async def work() -> None:

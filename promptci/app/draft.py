@@ -2,16 +2,17 @@
 
 import json
 import posixpath
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import islice
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from promptci.app.ask import answer_all
+from promptci.app.ask import answer_in
 from promptci.app.foreground import run_in_foreground
 from promptci.app.planning import empty_plan, plan_head
 from promptci.app.repository import Repo
@@ -23,13 +24,14 @@ from promptci.checks.registry import parse_check
 from promptci.checks.stored.paths import writable
 from promptci.core.amount import Amount
 from promptci.core.errors import Unanswered
+from promptci.core.record import Spend
 from promptci.core.request import Message, Model, Prompt
 from promptci.providers.endpoints import resolve_model
 from promptci.providers.translate import build_request
 from promptci.reports.text import amount
 from promptci.suites.drafting import DraftCheck, DraftTest, Shape, shape_of, suite_text
 from promptci.suites.templates import literal
-from promptci.support.problems import Invalid
+from promptci.support.problems import Invalid, UsageError
 from promptci.support.strings import counted, shorten
 from promptci.support.tree import decode_as_saved
 from promptci.support.trees import EditedTree
@@ -98,12 +100,14 @@ def draft(repo: Repo, count: int) -> Iterator[str]:
     written = suite_text("Fill in the inputs, add checks under `assert:`, then remove `gate: none`.", keys, blank)
     if not shape.structured:
         _with_suite(repo, suite, written).load_suites([suite])  # A bad template is refused before any call.
-    caller = Run(repo, empty_plan(repo, repo.config)).caller
-    if key := caller.missing_key(writer) or caller.missing_key(model):
+    writing = Run(repo, empty_plan(repo, repo.config))
+    if key := writing.caller.missing_key(writer) or writing.caller.missing_key(model):
         yield f"{key} is not set, so this is only a skeleton. For a whole draft, set it, delete the file and run again."
     else:
-        proposal, spent = _propose(repo, writer, text, shape, count)
-        tests = yield from _tried(repo, suite, keys, _tests(proposal, shape, count), spent)
+        proposal = _propose(writing, writer, text, shape, count)
+        inputs = _inputs(proposal, shape, lambda test: _loads(repo, suite, suite_text("", keys, [test])))
+        tests = _with_checks(dict(islice(inputs.items(), count)), proposal.instructions)
+        tests = yield from _tried(repo, suite, keys, tests, writing.caller.spend)
         heading = (
             f"Model-written: drafted by {writer.id} on {date.today()}, from {path}.\n"
             "Its checks held on that day's answers, right or wrong. Review it as you would any change."
@@ -135,24 +139,27 @@ def _with_suite(repo: Repo, suite: str, text: str) -> Repo:
     return replace(repo, tree=EditedTree(repo.tree, {suite: text.encode()}), selection=[suite])
 
 
-def _propose(repo: Repo, writer: Model, text: str, shape: Shape, count: int) -> tuple[_Proposal, Amount]:
+def _loads(repo: Repo, suite: str, text: str) -> bool:
+    with suppress(UsageError):
+        return bool(_with_suite(repo, suite, text).load_suites([suite]))
+    return False
+
+
+def _propose(run: Run, writer: Model, text: str, shape: Shape, count: int) -> _Proposal:
     about = " `input` is the user's message, which follows the prompt." if "prompt" in shape.keys else ""
     about += f" Write JSON in the text of: {', '.join(sorted(shape.structured))}." if shape.structured else ""
     variables = ", ".join(shape.variables) or "nothing"
     brief = _BRIEF.format(prompt=text, count=count, variables=variables, about=about, most=_MOST_INSTRUCTIONS)
     prompt = Prompt(messages=(Message("user", brief),), max_tokens=_MAX_TOKENS, output_schema=_schema(shape))
     question = writer.id, PromptTarget(prompt, build_request(writer, prompt))
-    answers = run_in_foreground(lambda stop, _: answer_all(repo, [question], stop), show_progress=False)
+    answers = run_in_foreground(lambda stop, _: answer_in(run, [question], stop), show_progress=False)
     answer = answers[0] if answers else Unanswered("cancelled", "cancelled")
     if isinstance(answer, Unanswered):
         raise answer
     try:
-        proposal = msgspec.convert(read_json(answer.text, allow_fence=True), _Proposal)
+        return msgspec.convert(read_json(answer.text, allow_fence=True), _Proposal)
     except (NotJson, msgspec.ValidationError) as error:
         raise _unusable(f"{writer.id} gave no draft that can be read: {error}") from None
-    if answer.cached:
-        return proposal, Amount()
-    return proposal, Amount(answer.usage.tokens, answer.usd) if answer.usage else empty_plan(repo, repo.config).budget
 
 
 def _unusable(message: str) -> Unanswered:
@@ -174,24 +181,24 @@ def _schema(shape: Shape) -> dict[str, Any]:
     )
 
 
-def _tests(proposal: _Proposal, shape: Shape, count: int) -> list[DraftTest]:
-    """Leaves out what the model got wrong: an input that repeats or lacks a variable, or a check that is not valid."""
+def _inputs(proposal: _Proposal, shape: Shape, renders: Callable[[DraftTest], bool]) -> dict[str, dict[str, Any]]:
+    """Each one's variables, by its name. Leaves out one that repeats another, or that does not fit the template."""
     inputs: dict[str, dict[str, Any]] = {}
     for each in proposal.inputs:
         with suppress(KeyError, ValueError):
             values = {name: each.vars[name] for name in shape.variables}
             values |= {name: json.loads(values[name]) for name in shape.structured if isinstance(values[name], str)}
-            if (
-                each.name.strip()
-                and values not in inputs.values()
-                and "" not in values.values()
-                and len(inputs) < count
-            ):
-                inputs.setdefault(each.name.strip(), values)
+            if values not in inputs.values() and "" not in values.values() and renders(DraftTest(each.name, values)):
+                inputs.setdefault(each.name.strip() or f"input {len(inputs) + 1}", values)
     if not inputs:
         raise _unusable("the draft has no input that fits the prompt")
+    return inputs
+
+
+def _with_checks(inputs: dict[str, dict[str, Any]], instructions: Sequence[_Instruction]) -> list[DraftTest]:
+    """Leaves out a check that is not valid."""
     checks: dict[str, list[DraftCheck]] = {name: [] for name in inputs}
-    for instruction in proposal.instructions[:_MOST_INSTRUCTIONS]:
+    for instruction in instructions[:_MOST_INSTRUCTIONS]:
         with suppress(Invalid):
             check = DraftCheck(shorten(instruction.instruction, 100), _written(instruction))
             names = [name for name in instruction.inputs if name in inputs]
@@ -214,7 +221,7 @@ def _written(instruction: _Instruction) -> dict[str, Any]:
 
 
 def _tried(
-    repo: Repo, suite: str, keys: dict[str, Any], tests: Sequence[DraftTest], spent: Amount
+    repo: Repo, suite: str, keys: dict[str, Any], tests: Sequence[DraftTest], paid: Spend
 ) -> Generator[str, None, list[DraftTest]]:
     """Each check runs as a test of its own, so that it has its own result. Tests of one input share their answers."""
     tries = {f"try {i}.{j}": (test, check) for i, test in enumerate(tests) for j, check in enumerate(test.checks)}
@@ -222,7 +229,7 @@ def _tried(
         raise _unusable("the draft has no valid check")
     trial = [DraftTest(name, test.vars, [check]) for name, (test, check) in tries.items()]
     repo = _with_suite(repo, suite, suite_text("", keys | {"samples": _SAMPLES}, trial))
-    plan = plan_head(repo)
+    plan, spent = plan_head(repo), Amount(paid.tokens, paid.usd)
     record = run_in_foreground(Run(repo, replace(plan, budget=plan.budget.left_after(spent))).record)
     undecided = [case for case in record.cases if case.cause]
     held = [tries[case.name] for case in record.cases if case.status == "passed"]

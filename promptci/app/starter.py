@@ -127,7 +127,8 @@ def _findings(found: Survey, project: Project, untested: Sequence[str]) -> Itera
     if suites := list(project.suites):
         yield f"  {counted(len(suites), 'suite')} with {counted(len(project.cases), 'case')}: {some(suites)}"
     for path, problems in project.problems.items():
-        yield f"  tests that cannot run yet: {problems[0]}\n    `promptci check {path}` shows all that is in the way"
+        yield f"  tests that cannot run yet: {problems[0]}"
+        yield f"    `promptci check {path}` shows what to mend. Then list it under `suites`."
     if untested:
         yield f"  {counted(len(untested), 'prompt file')} with no test: {some(untested)}"
     if found.callers:

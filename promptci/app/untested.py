@@ -15,6 +15,7 @@ from promptci.suites.suite import Overrides
 from promptci.support.problems import Invalid
 from promptci.support.strings import encodable
 from promptci.support.tree import Tree, decode_as_saved
+from promptci.targets.dialogue import file_asked_for
 
 _ABSENT = ""
 
@@ -51,15 +52,37 @@ def _text(tree: Tree, path: str) -> str:
 
 
 def with_untested_settled(results: Results) -> Results:
-    """Code opens its own files, so it is taken to read one if most of the edit shows in what the code then sent."""
-    if not results.untested_prompts or results.shard:
+    """Whether code or a model read a file is known only from the answers, so shards wait until they are merged."""
+    if results.shard:
         return results
+    unopened = [] if results.planned_only else _never_opened(results)
+    if not (results.untested_prompts or unopened):
+        return results
+    objections = () if results.suites else (Objection("incomplete", "There is no suite, so nothing was tested."),)
+    return replace(
+        results,
+        untested_prompts=(*_not_sent_by_code(results), *unopened),
+        prompt_changes=tuple(change for change in results.prompt_changes if change not in unopened),
+        objections=(*results.objections, *objections),
+    )
+
+
+def _never_opened(results: Results) -> list[PromptChange]:
+    """The changed files that a tool offered, and that no answer asked for."""
+    if not (offered := [change for change in results.prompt_changes if change.role.startswith("file ")]):
+        return []
+    sides = (side for case in results.cases for side in (case.base, case.head) if side)
+    calls = (call for side in sides for answer in side.answers for call in answer.sample.exchanges or ())
+    asked = {file_asked_for(tool_call) for call in calls for tool_call in call.tool_calls}
+    return [change for change in offered if change.role.removeprefix("file ") not in asked]
+
+
+def _not_sent_by_code(results: Results) -> list[PromptChange]:
+    """Code opens its own files, so it is taken to read one if most of the edit shows in what the code then sent."""
     by_code = [each for each in results.prompt_changes if each.role.startswith("request ") or each.path.endswith(".py")]
     sent = _edited_words(by_code)
     edits = {change: _edited_words([change]) for change in results.untested_prompts}
-    untested = tuple(change for change, words in edits.items() if 2 * len(words & sent) <= len(words))
-    objections = () if results.suites else (Objection("incomplete", "There is no suite, so nothing was tested."),)
-    return replace(results, untested_prompts=untested, objections=(*results.objections, *objections))
+    return [change for change, words in edits.items() if 2 * len(words & sent) <= len(words)]
 
 
 def _edited_words(changes: Sequence[PromptChange]) -> set[tuple[bool, str]]:

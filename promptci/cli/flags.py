@@ -44,7 +44,7 @@ report_flags = _together(
     click.option("-v", "--verbose", is_flag=True, help="Show every case, with its answer."),
 )
 
-call_flags = _together(
+spending_flags = _together(
     click.option(
         "--budget-tokens",
         type=int,
@@ -61,6 +61,10 @@ call_flags = _together(
     ),
     click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write cached answers."),
     click.option("--cache-dir", type=FOLDER, metavar="FOLDER", help="Where to keep the cache.  [default: .promptci]"),
+)
+
+call_flags = _together(
+    spending_flags,
     click.option("--record", type=FILE, help="Write the answers to a JSON Lines file."),
     click.option("--replay", type=EXISTING_FILE, help="Take the answers from a recording: no key, no call."),
 )

@@ -176,7 +176,7 @@ class Outline:
         if view.known_but_passing:
             yield f"Now passing, so `known_failure` can go: {self._names(view.known_but_passing)}."
         if self.record.untested_prompts:
-            yield "No suite reads the prompts below, so review them by eye. `promptci draft FILE` writes a first suite."
+            yield "No test read the prompts below, so review them by eye. `promptci draft FILE` writes tests for one."
         if gone := self.record.removed_suites:
             yield f"Removed, with all their tests: {first_few(map(quoted, gone), len(gone), _NAMED)}."
         if gone := self.record.removed_contracts:

@@ -1,5 +1,9 @@
 """A prompt that goes on: the user has further turns, or tools give results, with the model's real replies between."""
 
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from promptci.core.case import Calls
@@ -17,13 +21,16 @@ from promptci.targets.prompt import PromptTarget
 
 DEFAULT_MAX_STEPS = 10
 
+ToolResult = str | dict[str, str]
+"""One text for every call, or a text for each value of the argument `path`."""
+
 
 class Dialogue(PromptTarget, frozen=True):
     """`prompt` and `request` are its opening."""
 
     later: tuple[str, ...]
     """The user's turns after the first."""
-    results: dict[str, str]
+    results: Mapping[str, ToolResult]
     """What each tool returns."""
     max_steps: int
     """The most model calls for one turn of the user."""
@@ -67,13 +74,20 @@ class Dialogue(PromptTarget, frozen=True):
             if reply.finish == "length" or not (reply.text or reply.tool_calls):
                 break
             if self.goes_on(reply.tool_calls) and steps < self.max_steps:
-                added = [Message("tool", self.results[call.name], tool_call_id=call.id) for call in reply.tool_calls]
+                added = [Message("tool", self._result(call), tool_call_id=call.id) for call in reply.tool_calls]
             elif later and not reply.tool_calls:
                 added, steps = [Message("user", later.pop(0))], 0
             else:
                 break
             request = self._continued(request, reply, added)
         return replace(added_up(reply.text, answered, self.redactor), finish=reply.finish)
+
+    def _result(self, call: ToolCall) -> str:
+        if isinstance(result := self.results[call.name], str):
+            return result
+        if (path := file_asked_for(call)) in result:
+            return result[path] or "The file is empty."
+        return f"There is no such file. `path` can be: {', '.join(result)}"
 
     def _continued(self, request: Request, reply: Sample, added: list[Message]) -> Request:
         """The reply goes back as the provider wrote it, since a model that thinks needs its own thoughts again."""
@@ -119,3 +133,9 @@ class Dialogue(PromptTarget, frozen=True):
 
 def _opens_turn(call: ModelCall) -> bool:
     return any(turn.role == "user" for turn in call.turns)
+
+
+def file_asked_for(call: ToolCall) -> str:
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return str(json.loads(call.arguments)["path"]).removeprefix("./")
+    return ""

@@ -167,7 +167,11 @@ def test_where_no_check_holds_the_suite_only_shows_answers(shop, provider):
 
 def test_a_template_that_looks_inside_a_variable_gets_data(shop, provider):
     shop.write(PROMPT, "{% for item in cart %}{{ item.name }}{% endfor %}")
-    drafting(provider, [instruction("contains", "tea")], {"a": {"cart": '[{"name": "tea"}]'}, "b": {"cart": "["}})
+    drafting(
+        provider,
+        [instruction("contains", "tea")],
+        {"a": {"cart": '[{"name": "tea"}]'}, "b": {"cart": "["}, "c": {"cart": "[{}]"}},
+    )
 
     shop.promptci("draft", PROMPT)
 

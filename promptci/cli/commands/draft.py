@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
-from promptci.cli.flags import EXISTING_FILE, call_flags, split_flags
+from promptci.cli.flags import EXISTING_FILE, spending_flags, split_flags
 
 
 @click.command("draft", short_help="Have a model write a first suite for a prompt file.")
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--model", metavar="MODEL", help="The model under test.  [default: the repo's]")
 @click.option("--inputs", type=click.IntRange(1, 50), default=8, metavar="N", help="How many to write.  [default: 8]")
-@call_flags
+@spending_flags
 def command(file: Path, inputs: int, **flags: Any) -> int:
     """Have a model write inputs and checks for a prompt file, and keep what holds today. With no key, a skeleton.
 
