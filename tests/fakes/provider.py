@@ -72,7 +72,7 @@ class Reply:
     report_usage: bool = True
     drop: bool = False  # Bill, then close the connection.
     vectors: list | None = None
-    id_prefix: str = ""  # Some frameworks need each tool call's id to be new.
+    id_prefix: str = ""  # Some frameworks need the ids in each reply to be new.
 
 
 def http_error(status, message="failed", headers=None, **error):
@@ -167,7 +167,7 @@ def _responses(call, reply, text, finish, used, written):
     tools = [
         {
             "type": "function_call",
-            "id": f"fc_{n}",
+            "id": f"fc_{reply.id_prefix}{n}",
             "call_id": f"call_{reply.id_prefix}{n}",
             "name": name,
             "arguments": json.dumps(arguments),
@@ -175,7 +175,7 @@ def _responses(call, reply, text, finish, used, written):
         for n, (name, arguments) in enumerate(reply.tool_calls)
     ]
     return {
-        "id": "resp_1",
+        "id": f"resp_{reply.id_prefix}1",
         "object": "response",
         "created_at": 0,
         "status": "incomplete" if finish == "length" else "completed",

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.install
 
 PACKAGES = ["langchain==1.7.1", "langchain-openai==1.8.11", "pydantic-ai-slim[openai]==2.85.0"]
 PACKAGES += ["openai-agents==0.30.0", "google-genai==3.12.0", "fastapi", "uvicorn"]
-CASES = {"assert": [{"tool_order": ["verify", "refund"]}], "tests": tickets(4)}
+CASES = {"assert": [{"tool_order": ["verify", "refund"]}, {"contains": "is real"}], "tests": tickets(4)}
 SUITES = {
     **{
         name: {"function": f"with_{name}.py:answer", **CASES}

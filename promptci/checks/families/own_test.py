@@ -29,5 +29,4 @@ class TestPasses(Rule):
         return super().prepare(setup)
 
     def apply(self, sample: Sample) -> Finding:
-        first, _, rest = sample.text.removeprefix(FAILED).partition("\n")
-        return Finding(not sample.text.startswith(FAILED), first, rest)
+        return Finding(not sample.text.startswith(FAILED), sample.text.removeprefix(FAILED).partition("\n")[0])
