@@ -1,7 +1,8 @@
 """The models that a repo names: where each is written, whether it can move, and when it ends."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from promptci.support.tree import Tree
 _MODEL_KEYS = ("model", "models", "judge")
 _DATA_KEYS = ("vars", "params", "env", "value", "schema", "tools", "messages", "prices", "providers")
 """Below these keys, `model` is the user's own word."""
+_PROMPTFOO_KEYS = ("providers", "targets", "provider", "id", "text", "embedding")
 
 
 class Mention(NamedTuple):
@@ -64,25 +66,30 @@ def files_naming(models: Iterable[Model], users: Mapping[Model, list[str]], tree
 def mentions(path: str, text: str) -> list[Mention]:
     lines = text.splitlines()
     found = {}
-    for node in _model_nodes(yaml.compose(text, yaml.CSafeLoader), "", set()):
+    keys: tuple[Sequence[str], Sequence[str]] = (_MODEL_KEYS, _DATA_KEYS)
+    if path != CONFIG_PATH and re.search(r"^(providers|targets):", text, re.MULTILINE):
+        keys = (_PROMPTFOO_KEYS, ("vars", "value", "config"))
+    for node in _model_nodes(yaml.compose(text, yaml.CSafeLoader), "", set(), *keys):
         start = node.start_mark
         place = Place(path, start.line + 1, start.column + 1, "".join(lines[start.line : start.line + 1]))
         found[start.index] = Mention(node.value, place, start.index, node.end_mark.index)
     return [found[index] for index in sorted(found)]
 
 
-def _model_nodes(node: yaml.Node | None, key: str, seen: set[tuple[int, str]]) -> Iterator[yaml.ScalarNode]:
+def _model_nodes(
+    node: yaml.Node | None, key: str, seen: set[tuple[int, str]], wanted: Sequence[str], skipped: Sequence[str]
+) -> Iterator[yaml.ScalarNode]:
     if (id(node), key) in seen:
         return
     seen.add((id(node), key))
     if isinstance(node, yaml.MappingNode):
         for name, value in node.value:
-            if name.value not in _DATA_KEYS:
-                yield from _model_nodes(value, name.value, seen)
+            if name.value not in skipped:
+                yield from _model_nodes(value, name.value, seen, wanted, skipped)
     elif isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            yield from _model_nodes(item, key, seen)
-    elif isinstance(node, yaml.ScalarNode) and key in _MODEL_KEYS:
+            yield from _model_nodes(item, key, seen, wanted, skipped)
+    elif isinstance(node, yaml.ScalarNode) and key in wanted:
         yield node
 
 

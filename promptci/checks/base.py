@@ -106,7 +106,7 @@ class Check(Strict):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "name" in vars(cls):
+        if isinstance(vars(cls).get("name"), str):
             CHECKS[cls.name] = cls
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from promptci.checks.base import Setup, Subject
+from promptci.checks.base import Check, Setup, Subject
 from promptci.checks.registry import make_assertion, parse_check
 from promptci.core.case import Assertion
 from promptci.suites.rendering import Variables
@@ -30,13 +30,14 @@ class Assertions:
 
     def prepare(self, written: Any, subject: Subject) -> Prepared:
         """Raises `Invalid`."""
-        key = _encode(written)
+        is_ready = isinstance(written, Check)  # Its reader shares it between tests, and keeps it until all are built.
+        key = b"check %d" % id(written) if is_ready else _encode(written)
         if b"{{" in key or b"{%" in key:
             written = self._templates.render_data(written, subject.vars)
             key = _encode(written)
         if prepared := self._shared.get(key):
             return prepared
-        check, negated = parse_check(written)
+        check, negated = (written, False) if is_ready else parse_check(written)
         setup = self._setup(subject)
         prepared = make_assertion(check, negated, setup), check.allows_no_text and not negated
         if setup.depends_on or check.per_case:
@@ -48,4 +49,5 @@ class Assertions:
 
     def validate(self, written: Any, variables: Variables) -> None:
         """For a test that gives no case: its checks' faults are still worth reporting. Raises `Invalid`."""
-        parse_check(self._templates.render_data(written, variables))
+        if not isinstance(written, Check):
+            parse_check(self._templates.render_data(written, variables))

@@ -53,16 +53,18 @@ class CaseBuilder:
         if not cases and not suite.contracts and not self._log.count:
             hint = "add at least one under `tests:`, or name a `tests_file`"
             raise Invalid("this suite has no tests", hint, ("tests",))
-        return cases
+        # With `--model`, tests that differed only in their model are the same case.
+        return list({(case.name, case.model_id): case for case in cases}.values()) if suite.rendered else cases
 
     def _cases_of(self, test: Test, shared: Effective) -> list[Case]:
-        if test.name in self._names:
+        if test.name in self._names and not self._suite.rendered:
             hint = "give each its own name; in a dataset, the column `name` names the test"
             self._log.report(Invalid(f"two tests are named `{test.name}`", hint), test.origin.under("name"))
             return []
         self._names.add(test.name)
         settings = self._resolver.apply(test.settings, shared) if test.settings else shared
-        if not (test.checks or self._suite.checks or any(settings.turn_checks) or self._suite.scoring.gate == "none"):
+        may_lack_checks = self._suite.scoring.gate == "none" or self._suite.rendered
+        if not (test.checks or self._suite.checks or any(settings.turn_checks) or may_lack_checks):
             self._log.report(Invalid(f"the test `{test.name}` has no check", "add one under `assert:`"), test.origin)
             return []
         variables = {**self._suite.vars, **(test.vars or {})}
@@ -80,7 +82,7 @@ class CaseBuilder:
     ) -> list[Case]:
         targets, rendered_sources = settings.make_targets(settings, variables)
         sources += rendered_sources
-        gate = self._suite.scoring.gate
+        gate = "none" if self._suite.rendered and not test.checks else self._suite.scoring.gate
         judge = settings.judge
         if targets[0][0] is None and judge is None and settings.models:
             judge = settings.models[0]  # A program has no model of its own to judge its answers.

@@ -4,14 +4,15 @@ Templates are not yet rendered, and models, code and checks are not yet looked u
 are relative to the suite.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from promptci.core.case import Source
 from promptci.core.metrics import Scoring
-from promptci.core.request import Tool
+from promptci.core.request import Endpoint, Model, Tool
+from promptci.providers.endpoints import resolve_model
 from promptci.suites.origins import Origin
 from promptci.targets.service import Http
 
@@ -123,7 +124,26 @@ class TestCommand(Program, frozen=True):
     arguments: tuple[str, ...]
 
 
-TargetKind = Prompt | Messages | UserTurns | PromptFunction | Program
+class PythonProvider(Function, frozen=True):
+    """Called as promptfoo calls one."""
+
+
+class ExecProvider(Command, frozen=True):
+    """Run as promptfoo runs one."""
+
+
+class Rendered(Struct, frozen=True):
+    """A prompt that the reader has filled in for one test, because its format has templates of its own."""
+
+    template: Written[str]
+    content: Any
+    """Stored turns to send to the model, or the variables of `program`, or text that is itself the answer."""
+    program: Program | None = None
+    sources: tuple[Source, ...] = ()
+    """The other pieces that it was made from."""
+
+
+TargetKind = Rendered | Prompt | Messages | UserTurns | PromptFunction | Program
 """What is under test. `Targets.prepare` has one branch for each."""
 
 
@@ -157,7 +177,7 @@ class Test(Struct, frozen=True, kw_only=True, gc=False):
     var_files: Mapping[str, Written[str]] | None = None
     """Variables whose value is the text of a file. Each path is a template."""
     checks: Sequence[Written[Any]] = ()
-    """Each in a form that `checks.registry.parse_check` takes, such as `{"contains": "{{ city }}"}`."""
+    """Each in a form that `checks.registry.parse_check` takes, such as `{"contains": "{{ city }}"}`, or a `Check`."""
     known_failure: str | None = None
     critical: bool = False
 
@@ -179,3 +199,9 @@ class Description(Struct, frozen=True, kw_only=True):
     scoring: Scoring = Scoring()
     contracts: Sequence[Written[Any]] = ()
     """Each in the form that `checks.contracts.contract.check_contract` takes."""
+    rendered: bool = False
+    """Whether each test is one `Rendered` case. Tests may then share a name across models, and may have no check."""
+    find_model: Callable[[str, Mapping[str, Endpoint]], Model] = resolve_model
+    """For a format that spells models its own way."""
+    judge: str | None = None
+    """The format's default, where promptci.yaml names none."""

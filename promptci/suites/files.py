@@ -14,6 +14,8 @@ from promptci.support.problems import Invalid
 from promptci.support.strings import encodable
 from promptci.support.tree import Tree, beside, decode_as_saved
 from promptci.support.yaml_reader import Document
+from promptci.workspace.worker import Function
+from promptci.workspace.workspace import Workspace
 
 _IMAGE_TYPE = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
@@ -38,8 +40,9 @@ class Inputs:
 class Files:
     """Methods take repo paths. `beside` makes one from a path that the suite wrote."""
 
-    def __init__(self, tree: Tree, suite: str, notice: Callable[[str], None]) -> None:
-        self._tree = tree
+    def __init__(self, workspace: Workspace, suite: str, notice: Callable[[str], None]) -> None:
+        self._workspace, self._tree = workspace, workspace.tree
+        self.ran_code = False
         self.notice = notice
         self.suite = suite
         self.inputs = Inputs()
@@ -68,6 +71,11 @@ class Files:
         """The content of a JSON or YAML file."""
         text = self.text(path)
         return read_json(text, f"`{path}`") if path.lower().endswith(".json") else Document(path, text).data
+
+    def function(self, reference: str) -> Function:
+        """`file.py:name`, relative to the suite, for a reader that has to call it."""
+        self.ran_code = True
+        return self._workspace.function(self.suite, reference)
 
     def matching(self, pattern: str) -> list[str]:
         if "*" not in pattern and "?" not in pattern:

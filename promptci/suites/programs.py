@@ -34,6 +34,14 @@ class Programs:
     def _make(self, kind: description.Program) -> Program:
         home = Home(self._workspace, self._suite, kind.watch, None if kind.unmetered else self._first_samples)
         match kind:
+            case description.PythonProvider(reference):
+                from promptci.targets.promptfoo import PythonProvider
+
+                return PythonProvider(home, reference)
+            case description.ExecProvider(arguments):
+                from promptci.targets.promptfoo import ExecProvider
+
+                return ExecProvider(home, arguments)
             case description.Command(arguments):
                 return Command(home, arguments)
             case description.Function(reference):

@@ -7,9 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from promptci.core.case import Source
-from promptci.providers.endpoints import resolve_model
 from promptci.suites.config import Config
-from promptci.suites.description import Settings, UserTurns
+from promptci.suites.description import Description, Settings, UserTurns
 from promptci.suites.origins import InvalidAt, Origin, blamed_on
 from promptci.suites.problem_log import ProblemLog
 from promptci.suites.targets import Effective, Targets
@@ -22,17 +21,24 @@ Changes = dict[str, Any]
 
 class SettingsResolver:
     def __init__(
-        self, templates: Templates, targets: Targets, config: Config, forced_model: str | None, log: ProblemLog
+        self,
+        templates: Templates,
+        targets: Targets,
+        config: Config,
+        forced_model: str | None,
+        log: ProblemLog,
+        suite: Description,
     ) -> None:
         self._templates = templates
         self._targets = targets
         self._config = config
         self._forced_model = forced_model
         self._log = log
-        self.model = cache(lambda model_id: resolve_model(model_id, config.endpoints))
+        self._judge = config.judge or suite.judge
+        self.model = cache(lambda model_id: suite.find_model(model_id, config.endpoints))
 
     def defaults(self, suite: Origin) -> Effective:
-        model, judge = self._forced_model or self._config.model, self._config.judge
+        model, judge = self._forced_model or self._config.model, self._judge
         return Effective(
             models=(self.model(model),) if model else (),
             judge=self.model(judge) if judge else None,

@@ -51,7 +51,7 @@ class Overrides:
 def read_suite(path: str, workspace: Workspace, config: Config, overrides: Overrides) -> Suite:
     """Raises `UsageError` with every problem in the suite."""
     log = ProblemLog()
-    files = Files(workspace.tree, path, log.notice)
+    files = Files(workspace, path, log.notice)
     with log.raising_at_end(), log.catching(Line(encodable(path), 1)):
         description = reader_for(workspace.tree, path).read(path, files, log)
         with log.catching(description.origin):
@@ -65,7 +65,7 @@ def _build(
     path = files.suite
     templates = Templates(path, files.template, description.syntax)
     targets = Targets(workspace, files, templates, log.notice)
-    resolver = SettingsResolver(templates, targets, config, overrides.model, log)
+    resolver = SettingsResolver(templates, targets, config, overrides.model, log, description)
     assertions = Assertions(
         templates, lambda subject: Setup(workspace, path, subject, resolver.model, overrides.update_snapshots)
     )
@@ -74,7 +74,7 @@ def _build(
     if not log.count:  # A check that was refused may be the one that a limit names.
         for fault in check_scoring(description.scoring, cases):
             log.report(fault, description.origin)
-    if cases:
+    if cases and not description.rendered:
         with log.catching(description.origin):
             refuse_foreign_placeholders(cases, description.checks, description.syntax)
             if not assertions.reads_variables and not log.count:
@@ -87,6 +87,6 @@ def _build(
         if workspace.tree.commit is None:
             with log.catching(contract.origin):
                 results.append(check_contract(contract.value, workspace.tree, path))
-    reusable = assertions.self_contained and not targets.used_code
+    reusable = assertions.self_contained and not targets.used_code and not files.ran_code
     inputs = files.inputs if reusable else None
     return Suite(cases, results, list(log.notices), inputs, names, description.scoring, frozenset(files.inputs.digests))

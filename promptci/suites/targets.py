@@ -74,6 +74,9 @@ class Targets:
     def prepare(self, kind: description.TargetKind) -> tuple[MakeTargets, Source | None]:
         """Does the work that needs no test's variables. Also gives the piece to show in the prompt diff."""
         match kind:
+            case description.Rendered(template, _, own_program):
+                make = self.prepare(own_program)[0] if own_program else None
+                return partial(self._from_rendered, kind, make), template.source("prompt")
             case description.Prompt(template):
                 source = template.source("prompt")
                 with blamed_on(template.origin):
@@ -102,6 +105,19 @@ class Targets:
                 return partial(self._from_program, program), program.source
             case _:
                 assert_never(kind)
+
+    def _from_rendered(
+        self, kind: description.Rendered, program: MakeTargets | None, settings: Effective, variables: Variables
+    ) -> Made:
+        if program:
+            return program(settings, kind.content)[0], kind.sources
+        if isinstance(kind.content, str):
+            from promptci.targets.promptfoo import Echo
+
+            return [(None, Echo(kind.content))], kind.sources
+        conversation = Conversation([description.History("prompt")], self._templates, self._files)
+        system, messages = conversation.render({"prompt": kind.content})
+        return self._for_each_model(system, messages, kind.sources, settings, variables)
 
     def _from_text(self, render: Render, settings: Effective, variables: Variables) -> Made:
         system = self._system(settings, variables)

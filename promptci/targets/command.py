@@ -24,6 +24,9 @@ class Command(Program):
         check_arguments(arguments, self.key)
         super().__init__(home, arguments)
 
+    def command_for(self, target: ProgramTarget) -> tuple[str, ...]:
+        return self.arguments
+
     async def run(self, target: ProgramTarget, calls: Calls, index: int) -> Sample:
         workspace = self.workspace
         if workspace.tree.commit and not self.home.first_samples and self._is_web_client():
@@ -31,7 +34,7 @@ class Command(Program):
         meter = self.meter(calls, index, target.output_cap)
         async with (
             workspace.program_slots,
-            launched(workspace, self.folder, self.arguments, lambda _: meter) as process,
+            launched(workspace, self.folder, self.command_for(target), lambda _: meter) as process,
         ):
             process.input.write(msgspec.json.encode(target.variables, enc_hook=str) + b"\n")
             process.input.write_eof()

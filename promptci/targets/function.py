@@ -32,6 +32,9 @@ class Function(Resident):
             home.workspace.tree.read(self._path)
         super().__init__(home, (file, self._name), self.key)
 
+    def arguments_for(self, target: ProgramTarget) -> list[Any]:
+        return [target.variables]
+
     @asynccontextmanager
     async def start(self, meter_for: MeterFor, meter: Meter) -> AsyncIterator[Started]:
         loop, root = asyncio.get_running_loop(), self.workspace.tree.root
@@ -44,7 +47,7 @@ class Function(Resident):
 
         async def ask(target: ProgramTarget, ticket: str) -> str:
             waiting[ticket] = loop.create_future()
-            process.input.write(msgspec.json.encode((ticket, target.variables), enc_hook=str) + b"\n")
+            process.input.write(msgspec.json.encode((ticket, self.arguments_for(target)), enc_hook=str) + b"\n")
             return self._answer_in(await waiting[ticket])
 
         script = (sys.executable, "-P", str(INSIDE / "promptci_function.py"), str(root), str(root / self._path))

@@ -14,7 +14,7 @@ from promptci.support.digest import digest
 from promptci.support.problems import Invalid, suggest
 from promptci.support.redaction import Redactor
 from promptci.support.tree import Tree, beside
-from promptci.workspace.checkout import Checkout, check_out
+from promptci.workspace.checkout import INSIDE, Checkout, check_out
 from promptci.workspace.crashes import Crashes
 from promptci.workspace.environment import without_our_keys, without_secrets
 from promptci.workspace.imports import Imports
@@ -88,15 +88,23 @@ class Workspace:
             self._functions[key] = self._find(suite, reference)
         return self._functions[key]
 
-    def _find(self, suite: str, reference: str) -> Function:
-        file, name = split_reference(reference)
-        path, folder = beside(suite, file), posixpath.dirname(suite)
-        self.tree.read(path)
+    def inline_python(self, suite: str) -> Function:
+        """Takes the source of a module that defines `main`, and the arguments to call that with."""
+        path = str(INSIDE / "promptci_inline.py")
+        return Function(path, "run", "", self._pool(path, posixpath.dirname(suite)))
+
+    def _pool(self, path: str, folder: str) -> Workers:
         if (path, folder) not in self._workers:
             environ = without_secrets(self.environ, self.endpoints.values())
             workers = Workers(path, folder, self.checkout, environ, self.timeout, self.crashes)
             self._workers[path, folder] = self._started.enter_context(closing(workers))
-        function = Function(path, name, digest(name, self.imports.digest(path)), self._workers[path, folder])
+        return self._workers[path, folder]
+
+    def _find(self, suite: str, reference: str) -> Function:
+        file, name = split_reference(reference)
+        path, folder = beside(suite, file), posixpath.dirname(suite)
+        self.tree.read(path)
+        function = Function(path, name, digest(name, self.imports.digest(path)), self._pool(path, folder))
         if self.tree.commit is None:  # Only head's code is imported now: the base's may never be needed.
             _require_loadable(function)
         return function

@@ -25,4 +25,5 @@ READERS: list[Reader] = [promptfoo, skill, native]
 
 
 def reader_for(tree: Tree, path: str) -> Reader:
-    return next((reader for reader in READERS[:-1] if reader.owns(tree, path)), READERS[-1])
+    owner = next((reader for reader in READERS[:-1] if reader.owns(tree, path)), None)
+    return owner or (promptfoo if promptfoo.has_its_keys(tree, path) else READERS[-1])

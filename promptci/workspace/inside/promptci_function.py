@@ -43,23 +43,23 @@ class Answerer:
             self._loop.call_soon_threadsafe(self._begin, *json.loads(line))
         os._exit(0)  # promptci has gone.
 
-    def _begin(self, ticket: str, variables: dict[str, Any]) -> None:
-        task = self._loop.create_task(self._answer(ticket, variables))
+    def _begin(self, ticket: str, arguments: list[Any]) -> None:
+        task = self._loop.create_task(self._answer(ticket, arguments))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _answer(self, ticket: str, variables: dict[str, Any]) -> None:
+    async def _answer(self, ticket: str, arguments: list[Any]) -> None:
         TICKET.set(ticket)
         with self._replying(ticket) as reply:
-            result = self._function(variables) if self._is_async else await asyncio.to_thread(self._call, variables)
+            result = self._function(*arguments) if self._is_async else await asyncio.to_thread(self._call, arguments)
             if inspect.isawaitable(result):
                 result = await result
             if inspect.isasyncgen(result):
                 result = "".join([str(piece) async for piece in result])
             reply(result)
 
-    def _call(self, variables: dict[str, Any]) -> Any:
-        result = self._function(variables)
+    def _call(self, arguments: list[Any]) -> Any:
+        result = self._function(*arguments)
         return "".join(map(str, result)) if inspect.isgenerator(result) else result
 
     @contextlib.contextmanager

@@ -16,15 +16,16 @@ def owns(tree: Tree, path: str) -> bool:
     """By its name, or by its keys if its path at least mentions promptfoo. No other file is opened."""
     if "promptfoo" not in path or not path.endswith((".yaml", ".yml", ".json")) or ".github/" in path:
         return False
+    return bool(_USUAL_NAME.search(path)) or has_its_keys(tree, path)
+
+
+def has_its_keys(tree: Tree, path: str) -> bool:
+    """For a file that the user names, whatever it is called."""
     try:
-        return bool(_USUAL_NAME.search(path)) or has_its_keys(tree.read(path))
+        content = tree.read(path).removeprefix(b"\xef\xbb\xbf")
     except Invalid:
         return False
-
-
-def has_its_keys(content: bytes) -> bool:
-    """For a file that the user names, whatever it is called."""
-    return all(sign.search(content.removeprefix(b"\xef\xbb\xbf")) for sign in _SIGNS)
+    return all(sign.search(content) for sign in _SIGNS)
 
 
 def read(path: str, files: Files, log: ProblemLog) -> Description:
