@@ -8,6 +8,7 @@ from dataclasses import replace
 import msgspec
 
 from promptci.action.step import PERMISSIONS, Step
+from promptci.app.blame import record_with_blame
 from promptci.app.foreground import run_in_foreground
 from promptci.app.options import Options
 from promptci.app.planning import plan_compare, plan_head
@@ -36,7 +37,8 @@ def run_main_job(step: Step) -> int:
         if ledger and plan.needed and plan.mode != "check":
             show_plan_with_first_lease(step, run.finish(run.preview()), ledger)
         record = carry_out(step, run)
-        if ledger and ledger.refused and not record.spend.tokens:
+        # A lease that only the search for a guilty edit wanted must not change the exit code.
+        if ledger and ledger.refused and not record.spend.tokens and any(case.cause for case in record.cases):
             require_a_ledger(step, ledger)
     return step.report(with_pull_budget(record, ledger), ledger)
 
@@ -79,7 +81,7 @@ def open_ledger(step: Step, comment: PullComment | None, plan: Plan) -> PullLedg
 def carry_out(step: Step, run: Run) -> Record:
     async def work(stop: asyncio.Event, progress: Progress) -> Record:
         step.client.is_cancelled = stop.is_set
-        return await run.record(stop, progress)
+        return await record_with_blame(run, stop, progress)
 
     return run_in_foreground(work)
 

@@ -1,9 +1,11 @@
 """`promptci demo`: a scratch repo with two commits, compared by the real engine."""
 
 import os
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
+from promptci.app.blame import record_with_blame
 from promptci.app.foreground import run_in_foreground
 from promptci.app.options import Options
 from promptci.app.planning import plan_compare
@@ -35,7 +37,8 @@ def compare_example(folder: Path, record_to: Path | None = None) -> Record:
     head = Revision("this PR", _commit(folder, {"support.txt": "head.txt"}))
     replay = None if record_to else FILES / "answers.jsonl"
     with open_repo(Options(folder=folder, cache=False, record=record_to, replay=replay), os.environ) as repo:
-        return run_in_foreground(Run(repo, plan_compare(repo, base, head)).record, show_progress=False)
+        run = Run(repo, plan_compare(repo, base, head))
+        return run_in_foreground(partial(record_with_blame, run), show_progress=False)
 
 
 def _commit(folder: Path, files: dict[str, str]) -> str:

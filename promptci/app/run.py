@@ -18,7 +18,7 @@ from promptci.core.errors import Unanswered
 from promptci.core.record import BudgetUse, Objection, Record, Results
 from promptci.core.request import Model
 from promptci.core.sample import Sample
-from promptci.evaluation.engine import Progress, TrialMaker, evaluate, live_trial, preview
+from promptci.evaluation.engine import Afterwards, Progress, TrialMaker, evaluate, live_trial, preview
 from promptci.evaluation.forecast import Forecast, estimate_with_pushes, forecast
 from promptci.evaluation.plan import Plan
 from promptci.support.problems import Place, Problem, UsageError
@@ -61,12 +61,14 @@ class Run:
         """Once `stop` is set, what is left is undecided. Raises `UsageError`."""
         return self.finish(await self.results(stop, progress))
 
-    async def results(self, stop: asyncio.Event, progress: Progress = _no_progress) -> Results:
+    async def results(
+        self, stop: asyncio.Event, progress: Progress = _no_progress, afterwards: Afterwards | None = None
+    ) -> Results:
         """For a caller that has something to add before the verdict is drawn."""
         if self.plan.mode == "check" or self.repo.options.dry_run:
             return self.preview()
         self._refuse_what_cannot_run()
-        results = await evaluate(self.plan, self.caller, stop, progress, self._make_trial)
+        results = await evaluate(self.plan, self.caller, stop, progress, self._make_trial, afterwards)
         # A program's models, and so its keys, are known only once it has run.
         keyless = {case.bare_reason for case in results.cases if case.cause == "no_key"}
         return replace(results, objections=(*results.objections, *self._without_keys(keyless)))

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from promptci.calls.lease import RunLease, counted_under, larger
+from promptci.calls.lease import RunLease, counted_under, larger, smaller
 from promptci.core.amount import Amount, Ledger
 from promptci.core.errors import Unanswered
 
@@ -47,6 +47,12 @@ class Budget:
         """Whether this much more would stay under the ceiling, leaving aside the attempts in flight."""
         return (self.used + amount).within(self._lease.ceiling)
 
+    def keep_to(self, share: float) -> None:
+        """From now on, spend no more than this share of what is left."""
+        left = self.ceiling.left_after(self.used)
+        allowed = Amount(int(left.tokens * share), (left.usd or 0.0) * share)
+        self._lease.ceiling = smaller(self.ceiling, self.used + allowed)
+
     async def reserve(self, worst_case: Amount, headroom: Amount = NOTHING) -> None:
         """Raises `Unanswered` once it is clear that the attempt will never fit. Otherwise `settle` must follow.
 
@@ -90,7 +96,7 @@ class Budget:
         await self._lease.close(self.spent)
 
     def _is_granted(self, amount: Amount) -> bool:
-        return (self.used + self._reserved + amount).within(self._lease.granted)
+        return (self.used + self._reserved + amount).within(smaller(self._lease.granted, self.ceiling))
 
     def _refusal(self) -> Exception:
         if problem := self._lease.problem:

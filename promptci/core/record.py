@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from promptci.core.amount import Amount, Real, Whole
+from promptci.core.blame import Blame
 from promptci.core.metrics import Gate, Scores, Scoring
 from promptci.core.sample import Sample
 from promptci.core.summary import Summary
@@ -120,6 +121,8 @@ class CaseResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Whether this case's own samples prove its change."""
     evidence: tuple[Evidence, ...] = ()
     """The checks that the change rests on."""
+    blame: Blame | None = None
+    """The edit that broke it, if that was looked for."""
     first_move: int = 0
     """On the first samples: -1 if head did worse than base, 1 if better."""
     later_moves: tuple[int, ...] = ()

@@ -27,6 +27,8 @@ from promptci.evaluation.shortfall import budget_use
 from promptci.evaluation.trial import Stopped, Trial, TrialSetup
 
 TrialMaker = Callable[[Plan, Pair, Caller], Trial]
+Afterwards = Callable[[list[CaseResult]], Coroutine[None, None, None]]
+"""Adds to the finished cases, in place, while models can still be called."""
 
 _CUT_SHORT = Objection("incomplete", "The run was cancelled before it had looked at all that it needed to.")
 """Every case can be decided while a broad drop is still an open question."""
@@ -65,7 +67,12 @@ def preview(plan: Plan) -> Results:
 
 
 async def evaluate(
-    plan: Plan, caller: Caller, stop: asyncio.Event, progress: Progress, make_trial: TrialMaker = live_trial
+    plan: Plan,
+    caller: Caller,
+    stop: asyncio.Event,
+    progress: Progress,
+    make_trial: TrialMaker = live_trial,
+    afterwards: Afterwards | None = None,
 ) -> Results:
     """Once `stop` is set, what is left is undecided."""
     started = time.monotonic()
@@ -93,7 +100,9 @@ async def evaluate(
 
     async with caller:
         await until_stopped(work(), stop)
-    ended = len(cases) == len(plan.pairs)
+        ended = len(cases) == len(plan.pairs)
+        if afterwards and not stop.is_set():
+            await until_stopped(afterwards(cases), stop)
     # A cancelled run still reports what it has.
     for position, pair in islice(enumerate(plan.pairs), len(cases), None):
         trial = trials.get(position)

@@ -5,6 +5,7 @@ from itertools import islice
 
 from promptci.core.record import Record
 from promptci.github.workflow import Annotation
+from promptci.reports.blame import finding
 from promptci.reports.cases import failure_text
 from promptci.reports.headline import headline
 from promptci.reports.prompts import changed_line
@@ -44,16 +45,23 @@ def _failures(record: Record) -> Iterator[Annotation]:
             yield _annotation(
                 f"{contract.name}: contract broken", contract.message, Place(contract.path, contract.line)
             )
-    for case in sorted((case for case in record.cases if case.blocks), key=lambda case: not case.confirmed):
+    for case in sorted(
+        (case for case in record.cases if case.blocks), key=lambda case: (not case.blame, not case.confirmed)
+    ):
         title = f"{case.name} {'regressed' if case.change == 'regressed' else 'failed'} on {case.model}"
-        yield _annotation(title, failure_text(record, case), Place(case.path, case.line))
+        text, places = failure_text(record, case), [Place(case.path, case.line)]
+        if case.blame and case.blame.edits:
+            text = f"{': '.join(finding(case.blame))}.\n{text}"
+            places = [Place(edit.path, edit.line) for edit in case.blame.edits]
+        yield from (_annotation(title, text, place) for place in places)
 
 
 def _changed_prompts(record: Record) -> Iterator[Annotation]:
     """After a regression, mark the changed prompts too: the reviewer sees those in the diff, but often not the test."""
     fallen = record.broad_drop or any(board.blocks for board in record.summary.scoreboards)
     if fallen or any(case.change == "regressed" for case in record.cases):
-        for change in record.prompt_changes:
+        blamed = {edit.path for case in record.cases if case.blame for edit in case.blame.edits}
+        for change in (change for change in record.prompt_changes if change.path not in blamed):
             message = f"This change reaches {counted(change.cases, 'case')}. In all: {headline(record)}."
             yield warning(message, f"Changed {change.role}", Place(change.path, changed_line(change, record.suites)))
 

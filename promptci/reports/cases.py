@@ -13,6 +13,7 @@ from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
 from promptci.support.strings import counted, first_few, shorten
 
+_OPEN_FAILURES = 5
 _MOST_CHECKS = 6
 _MOST_VARS = 3
 
@@ -190,6 +191,11 @@ def same_failures(cases: Sequence[CaseResult], most: int) -> list[list[CaseResul
 
     exact = grouped(str)
     return exact if len(exact) <= most else grouped(lambda label: label.partition(":")[0])
+
+
+def shown_in_full(cases: Sequence[CaseResult]) -> list[list[CaseResult]]:
+    """The first case of each group stands for it."""
+    return same_failures(cases, _OPEN_FAILURES)[:_OPEN_FAILURES]
 
 
 def _severity(case: CaseResult) -> tuple[bool, float]:

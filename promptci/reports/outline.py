@@ -7,8 +7,9 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from promptci.core.record import CaseResult, ContractResult
+from promptci.reports.blame import blame_blocks
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
-from promptci.reports.cases import details, reproduce, same_failures, telling_answers, title
+from promptci.reports.cases import details, reproduce, shown_in_full, telling_answers, title
 from promptci.reports.metrics import detail_tables, metric_tables, reasons, rows_behind_a_fall
 from promptci.reports.overview import KINDS, Kind, Overview
 from promptci.reports.prompts import edit_blocks, model_changes, same_edits, untested_blocks
@@ -18,7 +19,6 @@ from promptci.reports.text import quoted
 from promptci.reports.tool_calls import changed_sequences
 from promptci.support.strings import counted, first_few
 
-_OPEN_FAILURES = 5
 _MOST_SEQUENCES = 3
 _NAMED = 5
 _OPEN_REASONS = 3
@@ -59,7 +59,7 @@ class Outline:
         # A broad drop has no proved case, so the cases that slipped stand in as examples.
         unproved = (*view.of["flaky"], *view.of["unconfirmed"]) if self.record.broad_drop else ()
         slipped = [case for case in unproved if sum(case.moves) < 0]
-        groups = same_failures(view.blocking or slipped, _OPEN_FAILURES)[:_OPEN_FAILURES]
+        groups = shown_in_full(view.blocking or slipped)
         others = [case for case in view.blocking if not any(case is group[0] for group in groups)]
         sections = _filled(
             Section(groups, self._group),
@@ -215,6 +215,7 @@ class Outline:
             case = replace(case, reason="")  # What stopped many cases is said once, at the top.
         yield title(self.record, case, self.view.several_models)
         yield from details(self.record, case)
+        yield from blame_blocks(case.blame)
 
     def _group(self, cases: Sequence[CaseResult]) -> Iterator[Block]:
         yield from self._case(cases[0])

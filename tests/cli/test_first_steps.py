@@ -23,6 +23,7 @@ def test_the_demo_finds_its_regression_with_no_key(repo):
 
     assert result.code == 0
     assert "1 case regressed, 1 fixed" in result.stdout
+    assert "**Caused by 1 of 2 edits** · `support.txt:2`" in result.stdout
     assert "recorded from a real model, SmolLM2" in result.stdout
     assert repo.git("status", "--porcelain", "--ignored") == ""
 

@@ -49,8 +49,9 @@ def test_a_bad_push_is_reported_and_its_fix_edits_the_comment(shop, runner, gith
     assert f"PR budget {provider.billed_tokens:,} of 500,000" in edited["body"]
 
 
-@pytest.mark.parametrize(("after", "line"), [("A\nB\nC", "3"), ("A\nB", "2"), ("a\nB\nC", "1")])
+@pytest.mark.parametrize(("after", "line"), [("A\nB\nC", "3"), ("A\nB", "2"), ("a\nB\nC", "3")])
 def test_the_changed_line_of_a_prompt_is_annotated(shop, runner, after, line):
+    """Of several, it is the one that broke the case."""
     shop.commit_on_main({"system.txt": "A\nB\n30 days"})
     shop.repo.git("merge", "--quiet", "main")
 

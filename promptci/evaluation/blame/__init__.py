@@ -1,0 +1,1 @@
+"""After the verdict: which edit broke a case, found by asking again with edits taken back."""
