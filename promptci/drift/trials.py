@@ -11,7 +11,7 @@ from promptci.evaluation.trial import GradedSample, Sampler, Side, Trial, TrialS
 
 RECOVERED = 0.75
 """The share of its baseline's passes that a check needs to end an alarm."""
-_SPARE_SAMPLES = 10
+_SPARE_SAMPLES = 14
 
 
 def baseline_depth(cases: int) -> int:

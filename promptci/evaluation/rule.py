@@ -23,7 +23,7 @@ _BROKEN, _USABLE = 0.05, 0.5
 """A new check has no base. It is broken if it passes at the first rate, and not at the second or more."""
 _SAMPLES_OF_A_FIX = 5
 MOST_SAMPLES = 64
-"""For one side of one case."""
+"""For one side of one case. Against a stored baseline, the head may take the base's share too."""
 
 _SHARES_DOWN = (0.62, 0.75, 0.9)
 """The broad drops that are looked for, by the share of flips that go down."""
@@ -77,10 +77,11 @@ def decide(tally: Tally, proof: float, base_is_fixed: bool = False) -> Decision:
     if head_passed * base_total < base_passed * head_total and for_a_drop >= proof * _likelihood(tally, shared, shared):
         return "regressed"
     odds = for_a_drop / sum(weight for weight, _, _ in steady)
-    if odds < _DISMISSED or max(head_total, 0 if base_is_fixed else base_total) >= MOST_SAMPLES:
+    left = 2 * MOST_SAMPLES - head_total if base_is_fixed else MOST_SAMPLES - max(base_total, head_total)
+    if odds < _DISMISSED or left <= 0:
         return "still_failing" if base_fails and not head_passed else "flaky"
     if odds > _LIKELY or base_is_fixed:
-        step = _step(head_total)
+        step = min(_step(head_total), left)
         return Need(0 if base_is_fixed else step, step)
     return Need(base=1) if _disagreement(steady, drops, 1) > _disagreement(steady, drops, 2) else Need(head=1)
 
@@ -107,7 +108,7 @@ def decide_exactly(tally: Tally) -> Decision:
 
 def _step(taken: int) -> int:
     """A long proof takes several samples at a time, so that it needs few round trips."""
-    return min(max(taken // 4, 1), MOST_SAMPLES - taken)
+    return max(taken // 4, 1)
 
 
 def _chance(passed: int, total: int, rate: float) -> float:
@@ -160,7 +161,7 @@ def visible_drop(cases: int, flip_rate: float) -> float:
     """
     drop = _LEAN
     for _ in range(8):
-        drop = min(_LEAN, 3 / math.sqrt(cases) * math.sqrt(flip_rate + drop)) + 0.8 * math.sqrt(
+        drop = min(_LEAN, 3 / math.sqrt(cases) * math.sqrt(flip_rate + drop)) + 1.2 * math.sqrt(
             (flip_rate + drop) / cases
         )
     return drop

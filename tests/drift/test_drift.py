@@ -253,7 +253,7 @@ def test_a_file_that_cannot_be_read_is_left_alone(shop, provider, content, said,
 
 
 def test_too_few_samples_to_confirm_anything_are_refused(recorded):
-    recorded.edit(FILE, '"' + "." * 19, '"..')
+    recorded.edit(FILE, '"' + "." * 23, '"..')
 
     assert drift(recorded).code == 2
 
@@ -286,7 +286,7 @@ def test_the_diff_of_an_update_is_about_the_case_that_moved(recorded, provider):
     drift(recorded, "--update-baseline")
 
     changed = [new.strip() for old, new in zip(before, steady_lines(), strict=True) if old != new]
-    assert changed == ['"results": "' + "." * 18 + 'x"']
+    assert changed == ['"results": "' + "." * 22 + 'x"']
 
 
 def test_the_baseline_holds_no_secret(shop, provider):

@@ -181,7 +181,7 @@ def test_a_baseline_too_big_for_one_budget_is_finished_by_later_runs(week, shop,
     shop.write("support.promptci.yaml", suite(tests=tests, max_tokens=20))
     shop.commit()
 
-    first, second = week(budget_tokens=5500), week(budget_tokens=5500)
+    first, second = week(budget_tokens=6600), week(budget_tokens=6600)
 
     assert (first.code, second.code) == (3, 0)
     assert set(second.changes.values()) == {"added", "still_passing"}
