@@ -51,7 +51,7 @@ PROGRAMS = {
     "test_command": [sys.executable, "-m", "pytest", "evals_test.py", "--junitxml={junit}"],
 }
 PROMPTFOO_WORKERS = {100: 8, 1000: 24}
-"""Its quickest settings on two cores. Each worker is a Python process, which imports the SDK."""
+"""By the number of cases. Each worker is a Python process that imports the SDK, so more is not always quicker."""
 
 
 def tests_of(work: Workload) -> list[dict]:
