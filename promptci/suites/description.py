@@ -70,6 +70,8 @@ class History(Struct, frozen=True):
 class ToolWithResult(Tool, frozen=True):
     returns: Any = None
     """Text or data, with templates in it. With None, a call to the tool is the answer."""
+    files: Mapping[str, Written[str]] = {}
+    """In place of `returns`: the text that it gives for each value of its argument `path`."""
 
 
 class Prompt(Struct, frozen=True):

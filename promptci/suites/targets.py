@@ -19,7 +19,7 @@ from promptci.suites.programs import Programs
 from promptci.suites.rendering import Render, Variables, show
 from promptci.suites.templates import Templates
 from promptci.support.problems import Invalid
-from promptci.targets.dialogue import DEFAULT_MAX_STEPS, Dialogue
+from promptci.targets.dialogue import DEFAULT_MAX_STEPS, Dialogue, ToolResult
 from promptci.targets.program import Program
 from promptci.targets.prompt import PromptTarget
 from promptci.targets.prompt_function import build_prompt
@@ -158,7 +158,12 @@ class Targets:
         later: tuple[str, ...] = (),
     ) -> Made:
         returning = (tool for tool in settings.tools if tool.returns is not None)
-        results = {tool.name: show(self._templates.render_data(tool.returns, variables)) for tool in returning}
+        results: dict[str, ToolResult] = {
+            tool.name: show(self._templates.render_data(tool.returns, variables)) for tool in returning
+        }
+        for tool in (tool for tool in settings.tools if tool.files):
+            results[tool.name] = {name: file.value for name, file in tool.files.items()}
+            sources += tuple(file.source(f"file {name}") for name, file in tool.files.items())
         if settings.images:
             last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
             added = read_images(self._templates.render_data(settings.images, variables), self._files)

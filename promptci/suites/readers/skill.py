@@ -4,9 +4,11 @@ import json
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from promptci.suites.description import Description, Prompt, Settings, Test, Written
+from promptci.suites.description import Description, Prompt, Settings, Test, ToolWithResult, Written
 from promptci.suites.files import Files
 from promptci.suites.origins import Line
 from promptci.suites.problem_log import ProblemLog
@@ -25,7 +27,10 @@ _NO_SCRIPTS = (
     "Here you cannot run commands or write files. Do the task in your answer, "
     "and give the content of any file that you would have written."
 )
-_NOTICE = "Skills are tested as prompts: scripts were not run and no file was written."
+_NOTICE = (
+    "Skills are tested as prompts: the model could read their reference files, "
+    "but scripts were not run and no file was written."
+)
 
 
 def owns(tree: Tree, path: str) -> bool:
@@ -46,9 +51,11 @@ def read(path: str, files: Files, log: ProblemLog) -> Description:
     if not isinstance(evals, list) or not evals:
         raise Invalid("this file has no `evals`", "list them, each with a `prompt` and `expectations`")
     skill = files.template(folder + _SKILL)
+    references = dict(_references(folder, skill, files))
     log.notice(_NOTICE)
     settings = Settings(
         system=Written(literal(f"{skill}\n\n{_NO_SCRIPTS}"), origin, folder + _SKILL, skill),
+        tools=_reading_tool(references, origin) if references else None,
         max_tokens=Written(_MAX_TOKENS, origin),
     )
     lines = [number for number, line in enumerate(files.text(path).split("\n"), 1) if re.search(r'"prompt"\s*:', line)]
@@ -56,8 +63,28 @@ def read(path: str, files: Files, log: ProblemLog) -> Description:
     for index, (name, entry) in enumerate(zip(_names(evals), evals, strict=True)):
         place = Line(path, lines[index] if len(lines) == len(evals) else 1)
         with log.catching(place):
-            tests += _test(name, entry, place, {_SKILL}, files)
+            tests += _test(name, entry, place, {_SKILL, *references}, files)
     return Description(origin=origin, settings=settings, tests=tests, syntax="jinja")
+
+
+def _references(folder: str, skill: str, files: Files) -> Iterator[tuple[str, Written[str]]]:
+    """A skill may share its folder with a whole project, so only its usual folders and the files it names count."""
+    for path in files.matching(f"{folder}**"):
+        name = path.removeprefix(folder)
+        is_named = name in skill or (name.endswith(".md") and "/" in name and f"{posixpath.dirname(name)}/" in skill)
+        if (is_named or name.startswith(_ALWAYS_READABLE)) and not name.startswith((_SKILL, ".", *_NEVER_READABLE)):
+            with suppress(Invalid):  # It is not text.
+                yield name, Written(decode_text(path, files.read_bytes(path)), Line(path, 1), path)
+
+
+def _reading_tool(references: dict[str, Written[str]], origin: Line) -> Written[tuple[ToolWithResult, ...]]:
+    parameters = {
+        "type": "object",
+        "properties": {"path": {"type": "string", "enum": list(references)}},
+        "required": ["path"],
+    }
+    tool = ToolWithResult("read_file", "Read one of the skill's files.", parameters, files=references)
+    return Written((tool,), origin, text="\n".join(references))
 
 
 def _names(evals: list[Any]) -> list[str]:
