@@ -103,6 +103,11 @@ WRITTEN = {
         {"system.txt": "New first line\nTop.\nMiddle.\nEnd."},
         "system.txt:3",
     ),
+    "the second of two equal lines": (
+        {"system.txt": "Top.\nMiddle.\nB\nEnd."},
+        {"system.txt": "Top.\nAD\nMiddle.\nB\nAD\nEnd."},
+        "system.txt:5",
+    ),
     "a sentence of a long line": (
         {"system.txt": "Hi.\nBe calm. Be brief. Stay true. Sign off."},
         {"system.txt": "Hi.\nBe warm. Be brief. Stay BAD. Sign off. Smile."},
@@ -176,6 +181,9 @@ def test_an_edit_is_traced_to_the_line_where_it_was_written(explain, provider, k
     before, after, place = WRITTEN[kind]
     if kind == "a removed line":
         provider.answer = lambda call: "fine" if "GOOD" in call.text else "wrong"
+
+    elif kind == "the second of two equal lines":
+        provider.answer = lambda call: "wrong" if "B\nAD" in call.text else "fine"
 
     result = explain(before, after)
 

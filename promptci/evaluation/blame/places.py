@@ -44,7 +44,7 @@ def _place(piece: Piece, old: Words, new: Words, base: Case, head: Case, read: R
         return 2 * moved + _held(new, after) + _held(old, before)
 
     changed = [each for each in _changed_lines(base, head) if piece.slot[0] != "text" or each[0].role not in _SETTINGS]
-    best = max(changed, key=lambda each: fit(each[1], each[2]), default=None)
+    best = max(changed, key=lambda each: (fit(each[1], each[2]), -abs(each[3] - piece.offset)), default=None)
     in_vars = fit(str(base.vars), str(head.vars)) if base.vars != head.vars else 0
     if best is None or fit(best[1], best[2]) <= in_vars:
         return head.path, head.line

@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 from promptci.core.request import Prompt
 from promptci.evaluation.blame.search import Variant
 from promptci.providers.translate import build_request
+from promptci.support.strings import common_start
 from promptci.targets.prompt import PromptTarget
 
 MOST_EDITS = 24
@@ -22,8 +23,8 @@ MOST_EDITS = 24
 ABSENT: Any = object()
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?=\s)|(?<=[。！？])")
 _ALIKE = 0.5
-_MOST_PAIRED = 2500
-"""Setting every old line of a stretch against every new one takes quadratic time."""
+_MOST_MATCHED, _MOST_PAIRED = 2000, 2500
+"""Lines, and pairs of lines. Matching takes quadratic time, so in a longer stretch they go by their order."""
 
 Slot = tuple[str, Any]
 """A part of a target: its kind, and its name or number."""
@@ -35,6 +36,8 @@ class Piece(NamedTuple):
     slot: Slot
     before: Any
     after: Any
+    offset: int = 0
+    """How many lines down the head's text it is."""
 
 
 class Variants:
@@ -57,7 +60,7 @@ class Variants:
         """Raises `Invalid` if its settings do not go together."""
         back = {at for number in variant for at in self._edits[number]}
         parts: dict[str, dict[Any, Any]] = {kind: {} for kind in ("prompt", "param", "tool", "turn", "text", "target")}
-        for at, ((kind, name), before, after) in enumerate(self._pieces):
+        for at, ((kind, name), before, after, _) in enumerate(self._pieces):
             if (value := before if at in back else after) is not ABSENT:
                 parts[kind][name] = parts[kind].get(name, "") + value if kind == "text" else value
         texts = {name: text.removesuffix("\n") for name, text in parts["text"].items()}
@@ -97,29 +100,39 @@ def _pieces(slot: Slot, before: Any, after: Any) -> Iterator[Piece]:
     if slot[0] != "text" or before == after:
         yield Piece(slot, before, after)
         return
+    offset = 0
     for old, new in aligned(before.splitlines(keepends=True), after.splitlines(keepends=True)):
         sentences = list(aligned(_SENTENCE_END.split(old), _SENTENCE_END.split(new))) if old != new else []
-        reworded = any(was == now and was.strip() for was, now in sentences) or likeness(old, new) >= _ALIKE
-        yield from (Piece(slot, *both) for both in (sentences if sentences and reworded else [(old, new)]))
+        reworded = any(was == now and was.strip() for was, now in sentences) or _likeness(old, new) >= _ALIKE
+        yield from (Piece(slot, *both, offset) for both in (sentences if sentences and reworded else [(old, new)]))
+        offset += new.count("\n")
 
 
 def aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each old line with the new one that it became. One that came or went has "" on the other side."""
-    for tag, i, end_i, j, end_j in SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes():
-        yield from (zip if tag == "equal" else _paired)(old[i:end_i], new[j:end_j])
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    was, now = old[start : len(old) - end], new[start : len(new) - end]
+    yield from ((same, same) for same in old[:start])
+    if max(len(was), len(now)) > _MOST_MATCHED:
+        yield from _paired(was, now)
+    else:
+        for tag, i, end_i, j, end_j in SequenceMatcher(None, was, now).get_opcodes():
+            yield from (zip if tag == "equal" else _paired)(was[i:end_i], now[j:end_j])
+    yield from ((same, same) for same in old[len(old) - end :])
 
 
 def _paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The two that are most alike go together, and so on either side of them. The rest go by their order."""
     if 1 < len(old) * len(new) <= _MOST_PAIRED:
-        best, i, j = max((likeness(was, now), i, j) for i, was in enumerate(old) for j, now in enumerate(new))
+        best, i, j = max((_likeness(was, now), i, j) for i, was in enumerate(old) for j, now in enumerate(new))
         if best >= _ALIKE:
             yield from (*_paired(old[:i], new[:j]), (old[i], new[j]), *_paired(old[i + 1 :], new[j + 1 :]))
             return
     yield from zip_longest(old, new, fillvalue="")
 
 
-def likeness(one: str, other: str) -> float:
+def _likeness(one: str, other: str) -> float:
     """The share of their words that they have in common."""
     words = [set(re.findall(r"\w+", text.casefold())) for text in (one, other)]
     return 2 * len(words[0] & words[1]) / (len(words[0]) + len(words[1]) or 1)
@@ -130,7 +143,7 @@ def _edits(pieces: Sequence[Piece]) -> list[list[int]]:
     edits: list[list[int]] = []
 
     def is_blank(at: int) -> bool:
-        slot, before, after = pieces[at]
+        slot, before, after, _ = pieces[at]
         return slot[0] == "text" and before.strip() == after.strip()
 
     for at, piece in enumerate(pieces):
