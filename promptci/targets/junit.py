@@ -50,6 +50,8 @@ def _message(fault: ElementTree.Element, workspace: Workspace, folder: str) -> s
     """An assertion's words are meant to be read. Those of any other exception may hold a secret, like any crash's."""
     details = (fault.text or "").replace(f"{workspace.checkout().folder}/", "").strip()
     message = fault.get("message") or details.partition("\n\n")[0]
+    if message == "Assertion failed":  # promptfoo says which one, and why, only in the details.
+        message = f"{message}\n{details}"
     kind, text = fault.get("type", "").rpartition(".")[2], message
     if raised := _RAISED.fullmatch(message):
         kind, text = raised["kind"], raised["text"] or ""

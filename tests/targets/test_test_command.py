@@ -135,6 +135,13 @@ def test_no_tests_or_no_results_is_never_green(shop, source, code, said):
     assert (result.code, said in " ".join(result.output.split())) == (code, True), result.output
 
 
+def test_promptfoos_reason_is_shown(shop):
+    failure = '<failure message="Assertion failed">Reason: no window</failure>'
+    use_runner(shop, ONE_CALL + results(f'<testcase name="a">{failure}</testcase>'))
+
+    assert "Reason: no window" in shop.promptci("run").stdout
+
+
 def test_a_file_that_pytest_cannot_import_is_not_taken_for_removed_tests(shop):
     shop.write("test_more.py", "import not_installed")
 
