@@ -10,10 +10,23 @@ concurrency:
   group: release
 
 jobs:
+  arm:
+    name: the image on ARM
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: make test-container
+
   release:
+    needs: arm
     if: github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     permissions:
       contents: write # to push the tags
       packages: write # to push the image
@@ -22,6 +35,12 @@ jobs:
         with:
           persist-credentials: false
       - run: make test test-container
+      - uses: docker/setup-qemu-action@v3
+        with:
+          cache-image: false
+      - uses: docker/setup-buildx-action@v3
+        with:
+          cache-binary: false
       - run: tools/release
         env:
           GH_TOKEN: ${{ github.token }}

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import textwrap
 
 import pytest
 from junitparser import JUnitXml
@@ -117,3 +118,45 @@ def test_the_image_has_bytecode_and_no_compiler(tmp_path):
     script = "! command -v cc && ! command -v gcc && find /opt/promptci -name 'options.*.pyc' | grep promptci/app"
 
     assert in_container(tmp_path, tmp_path, {}, "-c", script, flags=["--entrypoint=sh"]).returncode == 0
+
+
+def python_in(folder, script, environ=None):
+    done = in_container(folder, folder, environ or {}, "-c", textwrap.dedent(script), flags=["--entrypoint=python"])
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def test_what_the_image_adds_stays_small(tmp_path):
+    """The rest, which is git and the standard library's bytecode, takes under 35 of the 280 MB."""
+    script = """
+        from pathlib import Path
+        assert not list(Path("/var/cache/apt").rglob("*.bin"))
+        assert not Path("/usr/share/perl5/Error.pm").exists()
+        print(sum(path.lstat().st_size for path in Path("/opt/promptci").rglob("*")))
+    """
+
+    assert int(python_in(tmp_path, script)) < 245e6
+
+
+def test_every_stripped_library_loads(tmp_path):
+    script = """
+        import ctypes, os, pathlib
+        print(len([ctypes.CDLL(path, os.RTLD_LAZY) for path in pathlib.Path("/opt/promptci/lib").rglob("*.so")]))
+    """
+
+    assert int(python_in(tmp_path, script)) > 10
+
+
+def test_bedrock_signs_its_calls_and_every_way_to_sign_in_is_there(tmp_path):
+    script = """
+        import boto3, google.auth.transport.requests
+        from anthropic.lib.bedrock._auth import get_auth_headers
+        for service in ("sts", "sso", "sso-oidc", "signin", "bedrock-runtime"):
+            boto3.client(service)
+        unset = dict.fromkeys(["aws_access_key", "aws_secret_key", "aws_session_token", "profile", "region"])
+        print(get_auth_headers(method="POST", url="http://127.0.0.1:9", headers={}, data="{}", **unset))
+    """
+    environ = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy")
+    environ |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+
+    assert "AWS4-HMAC-SHA256" in python_in(tmp_path, script, environ | {"AWS_EC2_METADATA_DISABLED": "true"})
