@@ -77,7 +77,7 @@ def _comment_for_fork(step: Step, run: WorkflowRun) -> int:
             record = step.redactor.data(read_fork_record(step.context.workspace / step.inputs.record_path, run))
             # One branch can be offered to several bases.
             if record.base is None or record.base.label == pull.base.ref:
-                details = f"{step.context.repository_url}/actions/runs/{run.id}"
+                details = step.context.url_of_run(run.id)
                 comment.update(report=step.comment_text(record, details), create=has_news(record))
                 set_outputs(step.environ, {"comment-url": comment.url})
     return 0

@@ -143,7 +143,7 @@ class Step:
         base = ""
         if record.base and record.mode == "compare":
             base = (record.base.commit or "") if context.event_name == "push" else f"origin/{record.base.label}"
-        return Links(files=f"{context.repository_url}/blob/{commit}", base=base, details=details or context.run_url)
+        return Links(files=context.url_of_files(commit), base=base, details=details or context.run_url)
 
     def place(self, path: Path) -> Path:
         """The default folder ignores itself, so that no later step takes the reports for a change."""

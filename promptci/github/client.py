@@ -48,12 +48,18 @@ class GitHubError(Exception):
         return self.status in (401, 403, 404) and not self.transient
 
 
+def is_gitea(api_url: str) -> bool:
+    """Gitea's API is much like GitHub's, whose Enterprise Server is at /api/v3."""
+    return api_url.rstrip("/").endswith("/api/v1")
+
+
 class GitHub:
     """One repository. Paths are relative to it, such as `issues/1/comments`. Every method raises `GitHubError`."""
 
     def __init__(self, api_url: str, token: str, repository: str) -> None:
         self._api_url, self._token = api_url.rstrip("/"), token
         self._prefix = f"/repos/{repository}/"
+        self.is_gitea = is_gitea(api_url)
         self._retrying = False
         self.is_cancelled: Callable[[], bool] = lambda: False
         """Asked during each pause before a retry. A cancelled job is soon killed, so it stops waiting."""
@@ -64,9 +70,11 @@ class GitHub:
     def get_all(self, path: str, shape: type[T], **query: str | int) -> list[T]:
         found: list[T] = []
         for page in count(1):
-            items = self.get(path, list[shape], per_page=PAGE_SIZE, page=page, **query)  # type: ignore[valid-type]
+            paged = query | {"per_page": PAGE_SIZE, "page": page}
+            ask = partial(self._exchange, "GET", self._prefix + path, list[shape], paged)  # type: ignore[valid-type]
+            _, headers, items = self.retry(ask)
             found += items
-            if len(items) < PAGE_SIZE:
+            if 'rel="next"' not in headers.get("link", ""):
                 break
         return found
 
@@ -76,7 +84,7 @@ class GitHub:
 
     def ensure(self, path: str, body: Mapping[str, Any], shape: type[T]) -> tuple[bool, T]:
         """For a POST that answers 200 if the thing is there already. Also returns whether this request made it."""
-        status, made = self.retry(partial(self._exchange, "POST", self._prefix + path, shape, body=body))
+        status, _, made = self.retry(partial(self._exchange, "POST", self._prefix + path, shape, body=body))
         return status == 201, made
 
     def create(self, path: str, body: Mapping[str, Any], shape: type[T], find: Callable[[], T | None]) -> T:
@@ -111,11 +119,13 @@ class GitHub:
         """The account that the token posts as. For an app's token, only GraphQL tells this, and REST does not."""
         query = {"query": "query { viewer { login } }"}
         try:
+            if self.is_gitea:
+                return self.retry(partial(self._send, "GET", "/user", User)).login
             reply = self.retry(partial(self._send, "POST", self._requester.graphql_url, _ViewerReply, body=query))
         except GitHubError as error:
             if error.transient:
                 raise
-            return ACTIONS_BOT
+            return "gitea-actions" if self.is_gitea else ACTIONS_BOT
         return reply.data.viewer.login if reply.data else ACTIONS_BOT
 
     def is_ours(self, author: User | None) -> bool:
@@ -147,7 +157,7 @@ class GitHub:
         return True
 
     def _send(self, method: str, path: str, shape: type[T], **request: Any) -> T:
-        return self._exchange(method, path, shape, **request)[1]
+        return self._exchange(method, path, shape, **request)[2]
 
     def _exchange(
         self,
@@ -156,11 +166,11 @@ class GitHub:
         shape: type[T],
         query: dict[str, Any] | None = None,
         body: Mapping[str, Any] | None = None,
-    ) -> tuple[int, T]:
+    ) -> tuple[int, Mapping[str, str], T]:
         try:
             status, headers, text = self._requester.requestJson(method, path, query, input=body)
             if status < 400:
-                return status, msgspec.json.decode(text or "null", type=shape)
+                return status, headers, msgspec.json.decode(text or "null", type=shape)
         except (OSError, ValueError, msgspec.DecodeError) as error:
             raise GitHubError(f"GitHub gave no usable answer to {method} {path}: {error}") from None
         said = ""

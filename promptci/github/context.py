@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from promptci.github.client import User
+from promptci.github.client import User, is_gitea
 from promptci.support.problems import Invalid
 
 _DEPENDABOT = "dependabot[bot]"
@@ -81,7 +81,20 @@ class Context(Struct, frozen=True, kw_only=True):
 
     @property
     def run_url(self) -> str:
-        return f"{self.repository_url}/actions/runs/{self.run_id}"
+        return self.url_of_run(self.run_id)
+
+    def url_of_run(self, run_id: int) -> str:
+        # Some versions of Gitea address a run by its id and some by its number, so a link could name the wrong run.
+        page = "" if is_gitea(self.api_url) else f"/runs/{run_id}"
+        return f"{self.repository_url}/actions{page}"
+
+    def url_of_files(self, commit: str) -> str:
+        return f"{self.repository_url}/{'src/commit' if is_gitea(self.api_url) else 'blob'}/{commit}"
+
+    @property
+    def workflow_url(self) -> str:
+        page = "?workflow=" if is_gitea(self.api_url) else "/workflows/"
+        return f"{self.repository_url}/actions{page}{self.workflow_path.rpartition('/')[2]}"
 
     @property
     def workflow_path(self) -> str:

@@ -16,6 +16,10 @@ class _Issue(Struct):
     pull_request: object = None
 
 
+class _Label(Struct):
+    id: int
+
+
 class _Comment(Struct):
     body: str | None = None
 
@@ -57,7 +61,7 @@ class DriftIssue:
         """Create or update the issue. If somebody closed it while its problems remain, it is reopened."""
         content = {"title": title, "body": self._body(alarms, text)}
         if self._issue is None:
-            self._client.create("issues", content | {"labels": [self._label]}, _Issue, self._find)
+            self._client.create("issues", content | {"labels": self._labels()}, _Issue, self._find)
             return
         self._edit(self._issue, content | {"state": "open"})
         if not self.alarms.issuperset(alarms):
@@ -70,6 +74,12 @@ class DriftIssue:
                 self._comment(issue, reason)
             evidence = self._marker.sub("", issue.body or "", count=1).strip()
             self._edit(issue, {"body": self._body((), evidence), "state": "closed"})
+
+    def _labels(self) -> list[str | int]:
+        """GitHub takes a label by its name, and Gitea only by its id."""
+        if not self._client.is_gitea:
+            return [self._label]
+        return [self._client.get(f"labels/{self._label}", _Label).id] if self.has_label() else []
 
     def _body(self, alarms: Collection[str], text: str) -> str:
         return f"<!-- {self._label} alarms:{''.join(f' {alarm}' for alarm in sorted(set(alarms)))} -->\n{text}"

@@ -29,6 +29,7 @@ class Exchange:
     body: dict | None
     status: int = 0
     reply: object = None
+    headers: dict | None = None
 
 
 @dataclass
@@ -156,7 +157,9 @@ class FakeGitHub(LoopbackServer):
             if not fault.status:
                 request.transport.close()
             return web.json_response(sent.reply, status=fault.status or 500, headers=fault.headers)
-        return web.Response(status=204) if sent.status == 204 else web.json_response(sent.reply, status=sent.status)
+        if sent.status == 204:
+            return web.Response(status=204)
+        return web.json_response(sent.reply, status=sent.status, headers=sent.headers)
 
     def _take_fault(self, method, path):
         for fault in self._faults:
@@ -175,6 +178,8 @@ class FakeGitHub(LoopbackServer):
                 reply = function(sent, *match.groups())
                 if isinstance(reply, list):
                     size, page = min(int(sent.query.get("per_page", 30)), 100), int(sent.query.get("page", 1))
+                    if len(reply) > size * page:
+                        sent.headers = {"Link": f'<{self.api_url}{sent.path}?page={page + 1}>; rel="next"'}
                     return [dict(item) for item in reply[size * (page - 1) : size * page]]
                 return reply and dict(reply)
         raise Refusal(404, "Not Found")
