@@ -21,6 +21,7 @@ record-demo: $(READY)
 docs: $(READY)
 	$(BIN)/python tools/checks_page.py > docs/checks.md
 	$(BIN)/python tools/commands_page.py
+	$(BIN)/python tools/native_action.py > native/action.yml
 	$(BIN)/python -m promptci.suites.editor schemas
 
 lint: $(READY)

@@ -8,12 +8,12 @@ OPENAPI := $(VENV)/octokit-openapi-24.0.0.json
 
 # actionlint checks inputs and outputs only against a local action, so each workflow is shown it as `./`.
 lint-workflows: $(READY) $(ACTIONLINT)
-	$(BIN)/check-jsonschema --builtin-schema vendor.github-actions action.yml
+	$(BIN)/check-jsonschema --builtin-schema vendor.github-actions action.yml native/action.yml
 	$(BIN)/check-jsonschema --builtin-schema vendor.github-workflows $(WORKFLOWS)
 	$(BIN)/check-jsonschema --builtin-schema vendor.gitlab-ci $(GITLAB_EXAMPLE)
-	$(BIN)/zizmor --quiet --offline --config .github/zizmor.yml action.yml $(WORKFLOWS)
+	$(BIN)/zizmor --quiet --offline --config .github/zizmor.yml action.yml native/action.yml $(WORKFLOWS)
 	for file in $(WORKFLOWS); do \
-		sed 's|uses: OWNER/promptci@v1|uses: ./|' $$file | $(ACTIONLINT) -stdin-filename $$file - || exit 1; \
+		sed -E 's|uses: OWNER/promptci/?(native)?@v1|uses: ./\1|' $$file | $(ACTIONLINT) -stdin-filename $$file - || exit 1; \
 	done
 
 $(abspath $(VENV))/actionlint/bin/actionlint:

@@ -1,5 +1,5 @@
 # For suites that run your own code: `command`, `prompt_function` or `python` checks with third-party imports.
-# The action's container does not have your dependencies, so promptci is installed beside them.
+# The action's container does not have your dependencies, so this uses the native action, which runs on the job's Python.
 name: promptci
 
 on:
@@ -31,11 +31,6 @@ jobs:
       - name: Install the application
         run: pip install -r requirements.txt # or `pip install -e .`, `npm ci`, ...
 
-      # Replace OWNER. The package named `promptci` on PyPI is another project.
-      # If your versions of the SDKs clash with promptci's, use `pipx install` here: a `command` needs no shared packages.
-      - name: Install promptci
-        run: pip install "git+https://github.com/OWNER/promptci@v1"
-
       - uses: actions/cache/restore@v5
         id: cache
         with:
@@ -43,11 +38,8 @@ jobs:
           key: promptci-answers-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: promptci-answers-
 
-      # `exec` lets a cancellation reach promptci, so that it can settle the budget.
-      - run: exec promptci github
+      - uses: OWNER/promptci/native@v1 # Replace OWNER.
         env:
-          INPUT_FAIL_ON: regression # Each of the action's inputs is a variable like this.
-          GITHUB_TOKEN: ${{ github.token }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 

@@ -10,8 +10,8 @@ MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _ERROR_TAIL_BYTES = 16_384
 
 INSTALL_HINT = (
-    "install the application's dependencies beside promptci. The action's container does not have them, "
-    "so run `promptci github` as a plain step, as in examples/workflows/application.yml"
+    "install the application's dependencies in the Python that runs promptci. The action's container does not "
+    "have them, so use the native action, as in examples/workflows/application.yml"
 )
 
 
