@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from promptci.app.options import Options
 from promptci.app.pinning import check_models
 from promptci.app.repository import WORKING_TREE, Repo, merge_base, read_config
@@ -29,8 +31,8 @@ from promptci.evaluation.shards import take_shard
 from promptci.evaluation.verdict import Policy
 from promptci.providers.endpoints import built_in_endpoints
 from promptci.providers.prices import Prices
-from promptci.suites.config import Config
-from promptci.suites.discovery import discover, other_suites
+from promptci.suites.config import CONFIG_PATH, Config
+from promptci.suites.discovery import discover, is_another_tools
 from promptci.suites.moves import find_moves
 from promptci.suites.project import Project, load_project
 from promptci.suites.suite import Overrides
@@ -64,7 +66,7 @@ def plan_compare(repo: Repo, base: Revision, head_name: Revision, git_folder: Pa
         require_suites(repo, [*head_paths, *base_paths])
     refuse_paths_left_behind(repo, tree, head_paths, base_paths)
     lost = [path for path in base_paths if path not in head_paths and path in repo.tree.paths]
-    unlisted = set(lost).intersection(other_suites(repo.tree)) if lost else set()
+    unlisted = {path for path in lost if is_another_tools(repo.tree, path)}
     head = repo.load_suites(head_paths, [_no_longer_a_suite(path) for path in lost if path not in unlisted])
 
     new = [path for path in head_paths if path not in tree.paths]
@@ -192,10 +194,12 @@ def _plan(repo: Repo, mode: Mode, head: Project, pairs: list[Pair], agreed: Conf
 def _base_config(repo: Repo, tree: Tree) -> tuple[Config, list[str]]:
     """A broken base must not stop the change that mends it, so its problems are only notices."""
     try:
-        return read_config(tree, repo.environ, repo.redactor), []
+        config = read_config(tree, repo.environ, repo.redactor)
     except UsageError as error:
         notice = f"The base's configuration is invalid, so defaults stand in for it: {error.problems[0]}"
         return Config(endpoints=built_in_endpoints(repo.environ)), [notice]
+    # A skill names no model. If its base had none, the change that sets promptci up would answer for every old failure.
+    return config if CONFIG_PATH in tree.paths else structs.replace(config, model=repo.config.model), []
 
 
 def _own_shard(repo: Repo, plan: Plan) -> Plan:

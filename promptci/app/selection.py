@@ -7,7 +7,7 @@ from pathlib import Path
 
 from promptci.app.repository import Repo
 from promptci.suites.config import CONFIG_PATH, Config
-from promptci.suites.discovery import discover, is_under, listed_suites, matching, other_suites
+from promptci.suites.discovery import discover, is_another_tools, is_under, listed_suites, matching, other_suites
 from promptci.suites.moves import find_moves
 from promptci.suites.project import load_project
 from promptci.suites.suite import Overrides
@@ -59,8 +59,8 @@ def both_sides(repo: Repo, base: Tree, base_config: Config) -> tuple[list[str], 
     head_paths, base_paths = repo.suites_under(repo.selection), discover(base, repo.selection, base_config.suites)
     if head_paths == base_paths:
         return head_paths, base_paths, []
-    base_paths += [path for path in other_suites(base) if path in head_paths and path not in base_paths]
-    dropped = [path for path in other_suites(repo.tree) if path in base_paths and path not in head_paths]
+    base_paths += [path for path in head_paths if path not in base_paths and is_another_tools(base, path)]
+    dropped = [path for path in base_paths if path not in head_paths and is_another_tools(repo.tree, path)]
     last = []
     if repo.config.suites is None and base_config.suites is None:
         workspace = repo.workspace(repo.tree, repo.config)

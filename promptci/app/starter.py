@@ -43,13 +43,14 @@ _PUSHES = 10
 def start_project(repo: Repo, model_id: str | None, action: str | None) -> Iterator[str]:
     """Writes the files that are missing, and yields what to tell the user."""
     found = survey(repo.tree)
-    model = choose_model(repo, model_id, found.models)
+    paths = found.own_suites + found.other_suites
+    # A model of a provider that the tests call already needs no further key.
+    providers = [each.endpoint.name for each in models_in_use(_loaded(repo, paths, repo.config.model).cases)]
+    model = choose_model(repo, model_id, [*found.models, *(_MODELS[name] for name in providers if name in _MODELS)])
     action = action or _installed_action() or _PLACEHOLDER_ACTION
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action):
         raise Invalid(f"`{action}` does not name an action", "write OWNER/REPO@REF")
-    config = msgspec.structs.replace(repo.config, model=model.id)
-    paths = found.own_suites + found.other_suites
-    project = load_project(paths, repo.workspace(repo.tree, config), config, Overrides())
+    project = _loaded(repo, paths, model.id)
     untested = [path for path in found.prompt_files if path not in project.files_read]
     if found.prompt_files or found.callers or set(paths) - {SUITE}:
         yield from _findings(found, project, untested)
@@ -78,7 +79,8 @@ def start_project(repo: Repo, model_id: str | None, action: str | None) -> Itera
     if results and results.estimate and results.estimate.pushes and results.budget:
         yield f"\n{pushes_covered(results.estimate.pushes, results.budget, of_every_case=True)}"
         if results.budget.limit.tokens > DEFAULT_BUDGET_TOKENS and CONFIG_PATH in written:
-            yield f"A budget above {DEFAULT_BUDGET_TOKENS:,} tokens applies to pull requests once it is merged."
+            yield f"It applies once it is merged. The pull request that adds it has {DEFAULT_BUDGET_TOKENS:,} tokens,"
+            yield "and runs every case. If that is short, its comment says how to raise it."
     yield "\nNext:"
     yield from (
         f"  export {key}=...   or put it in .env, which git should ignore" for key in keys if not repo.environ.get(key)
@@ -117,6 +119,11 @@ def choose_model(repo: Repo, asked: str | None, in_code: Sequence[str]) -> Model
         ]
         model = next((each for each in models if repo.environ.get(each.endpoint.key_variable or "")), models[0])
     return resolve_model(pinned_id(model, listed(model)) or model.id, endpoints)
+
+
+def _loaded(repo: Repo, paths: Sequence[str], model: str | None) -> Project:
+    config = msgspec.structs.replace(repo.config, model=model)
+    return load_project(paths, repo.workspace(repo.tree, config), config, Overrides())
 
 
 def _findings(found: Survey, project: Project, untested: Sequence[str]) -> Iterator[str]:

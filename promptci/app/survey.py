@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from promptci.suites.discovery import other_suites, own_suites
+from promptci.suites.discovery import is_another_tools, other_suites, own_suites
 from promptci.support.problems import Invalid
 from promptci.support.tree import Tree
 
@@ -42,7 +42,10 @@ class Survey(Struct, frozen=True):
 
 def survey(tree: Tree) -> Survey:
     """It goes by names and patterns, so it is a first guess for the user to correct."""
-    own, others = sorted(own_suites(tree)), other_suites(tree)
+    own = sorted(own_suites(tree))
+    # There is time here to open each YAML file, and so to find a promptfoo config whatever it is called.
+    by_keys = [path for path in tree.paths if path.endswith((".yaml", ".yml")) and is_another_tools(tree, path)]
+    others = sorted({*other_suites(tree), *by_keys}.difference(own))
     files = sorted(path for path in set(tree.paths) - {*own, *others} if not _NOT_THE_PRODUCT.search(path))
     callers, models = [], Counter[str]()
     for path in files:

@@ -1,8 +1,10 @@
 """Which files are suites. Another tool's tests cost money too, so they count only where they were surely meant to."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
-from promptci.suites.readers import READERS, native, skill
+from promptci.suites.readers import READERS, native, reader_for, skill
+from promptci.support.problems import Invalid
 from promptci.support.tree import Tree
 
 
@@ -31,6 +33,13 @@ def other_suites(tree: Tree, folder: str = ".") -> list[str]:
     """The tests in other tools' formats, whether or not they count."""
     files = _files_in(tree, folder)
     return sorted({path for reader in READERS if reader is not native for path in files if reader.owns(tree, path)})
+
+
+def is_another_tools(tree: Tree, path: str) -> bool:
+    """For a file that is named, which may be a suite though no search would find it."""
+    with suppress(Invalid):
+        return path in tree.paths and reader_for(tree, path) is not native
+    return False
 
 
 def listed_suites(tree: Tree, entry: str) -> list[str]:

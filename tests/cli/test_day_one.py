@@ -72,6 +72,18 @@ def test_init_beside_a_suite_of_ours_starts_no_spending_and_passes_every_key(rep
     assert list(step["env"]) == ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]
 
 
+def test_init_finds_a_promptfoo_config_by_its_keys_and_needs_no_further_key(repo, provider):
+    tests = [{"vars": {"q": "hi"}, "assert": [{"type": "contains", "value": "absent"}]}]
+    repo.write("tweets.yaml", {"prompts": ["Say {{q}}"], "providers": ["openai:gpt-6-luna"], "tests": tests})
+    repo.write(PROMPT, "Help.")
+    repo.commit()
+
+    repo.promptci("init")
+
+    assert (config(repo)["suites"], "ANTHROPIC" in repo.read(WORKFLOW)) == (["tweets.yaml"], False)
+    assert list(repo.compare().changes.values()) == ["unchanged"]
+
+
 def test_init_keeps_a_configuration_and_says_what_it_lacks(repo):
     repo.write("promptci.yaml", "model: gpt-6-luna\n")
     repo.write(PROMPT, "Help.")

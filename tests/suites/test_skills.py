@@ -83,6 +83,14 @@ def test_an_edit_to_a_reference_that_no_answer_opens_is_not_passed_off_as_tested
     assert "1 prompt changed with no test" in result.stderr
 
 
+def test_a_new_eval_may_be_a_known_failure(skill):
+    write_evals(skill, {"prompt": "Send it", "expectations": ["Is sent"], "known_failure": "needs the script"})
+
+    result = skill.compare()
+
+    assert (result.code, result.statuses["eval 1"]) == (0, "failed")
+
+
 def test_a_change_to_another_file_costs_nothing(skill, provider):
     skill.write("skills/mail/notes.txt", "mine")
 

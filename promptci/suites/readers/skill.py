@@ -123,7 +123,9 @@ def _test(name: str, entry: Any, origin: Line, known: set[str], files: Files) ->
     # The judge is not shown the skill: an edit must not be able to talk it round, and each check would pay for it.
     checks = [{"llm_judge": literal(_statement(each)), "question": literal(prompt)} for each in expected]
     settings = Settings(target=Prompt(Written(literal(prompt), origin, text=prompt)), images=images or None)
-    return [Test(name=name, origin=origin, settings=settings, checks=[Written(check, origin) for check in checks])]
+    reason = str(entry.get("known_failure") or "") or None
+    graded = [Written(check, origin) for check in checks]
+    return [Test(name=name, origin=origin, settings=settings, checks=graded, known_failure=reason)]
 
 
 def _listed(entry: dict[str, Any], key: str) -> list[Any]:
