@@ -1,5 +1,6 @@
 """Our one comment on a pull request, for one `comment-key`."""
 
+import random
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -11,6 +12,8 @@ from promptci.github.lock import CommentLocks
 from promptci.github.state import State, marker, merge_states, read_body, write_body
 
 _ROUNDS = 12
+_GIVE_WAY_SECONDS = 10
+"""With no lock, two runs would keep replacing each other's comment, unless one lets the other finish."""
 
 
 class Comment(Struct, frozen=True):
@@ -29,6 +32,7 @@ class PullComment:
         self._last: Comment | None = None
         self._locks = CommentLocks(client)
         self._has_written = False
+        self._posted: int | None = None
         self.state = State()
         """As it was last read or written."""
 
@@ -52,17 +56,23 @@ class PullComment:
         self._has_written = False
         try:
             for _ in range(_ROUNDS):
-                if self._client.retry(partial(self._step_towards, change, report, create)):
+                if (to_lock := self._client.retry(partial(self._step_towards, change, report, create))) is None:
                     return
+                # Outside the step, so that each of a long wait's many requests has its own retries.
+                for comment in to_lock:
+                    self._locks.take(comment)
         finally:
             self._locks.release()
         raise GitHubError("the comment keeps being changed by another run")
 
-    def _step_towards(self, change: Callable[[State], State], report: str | None, create: bool) -> bool:
-        """True once there is one comment, and it says what it should."""
+    def _step_towards(self, change: Callable[[State], State], report: str | None, create: bool) -> list[int] | None:
+        """The comments to lock before the next step. None once there is one comment, and it says what it should."""
         found = self._find()
+        if self._has_written and self._posted in self._locks.refused and found and found[-1].id != self._posted:
+            self._client.wait(random.uniform(0, _GIVE_WAY_SECONDS))
+            found = self._find()
         if not (found or create or self._has_written):
-            return True
+            return None
         # If the comment was deleted during this run, what it said is still known.
         before, text = self._contents(found or ([self._last] if self._last else []))
         state = change(before)
@@ -70,14 +80,14 @@ class PullComment:
             state, text = replace(state, shown_run=self._run_id), report
         body = write_body(self._key, state, text).rstrip()
 
-        kept = next((comment for comment in found if comment.id not in self._locks.abandoned), None)
+        kept = next((comment for comment in found if self._may_keep(comment, found[-1])), None)
         # GitHub may tidy the text that it stores, so only the state tells whether a write held.
         is_right = kept and (self._contents([kept])[0] == state if self._has_written else kept.body.rstrip() == body)
         if is_right and len(found) == 1:
             self._last, self.state = kept, state
-            return True
-        if self._locks.take(comment.id for comment in found):
-            return False
+            return None
+        if to_lock := self._locks.to_take(comment.id for comment in found):
+            return to_lock
         if kept is None:
             # An abandoned comment is read once more after this, in case its run wrote to it meanwhile.
             self._post(body)
@@ -86,10 +96,17 @@ class PullComment:
         for other in found if kept else ():
             if other is not kept:
                 self._delete(other.id)
-        return False
+        return []
+
+    def _may_keep(self, comment: Comment, newest: Comment) -> bool:
+        """With no lock to be had, a run edits only its own post. The newest stays, so that one always does."""
+        if comment.id in self._locks.refused and not comment.id == self._posted == newest.id:
+            return False
+        return comment.id not in self._locks.abandoned
 
     def _post(self, body: str) -> None:
         self._last, self._has_written = self._client.write("POST", self._path, {"body": body}, Comment), True
+        self._posted = self._last.id
         # A token that would not say who it is has now shown it.
         if self._last.user:
             self._client.login = self._last.user.login

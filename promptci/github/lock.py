@@ -26,25 +26,25 @@ class CommentLocks:
     def __init__(self, client: GitHub) -> None:
         self.abandoned: set[int] = set()
         """Comments that an old write may still be on its way to. Only deleting one stops that, so it is replaced."""
+        self.refused: set[int] = set()
+        """Comments that take no reaction, as in a locked conversation."""
         self._client = client
-        self._held: dict[int, Reaction | None] = {}
+        self._held: dict[int, Reaction] = {}
 
-    def take(self, comments: Iterable[int]) -> bool:
-        """Wait for each comment's lock, or give it up as abandoned. False if that was all done before."""
-        wanted = sorted(set(comments) - self._held.keys() - self.abandoned)
-        for comment in wanted:
-            self._take(comment)
-        return bool(wanted)
+    def to_take(self, comments: Iterable[int]) -> list[int]:
+        """In the order in which every run takes them."""
+        return sorted(set(comments) - self._held.keys() - self.abandoned - self.refused)
 
     def release(self) -> None:
         while self._held:
             comment, reaction = self._held.popitem()
-            if reaction and comment not in self.abandoned:
+            if comment not in self.abandoned:
                 path, body = (f"/{reaction.id}", None) if reaction.id else ("", _REACTION)
                 with suppress(GitHubError):
                     self._client.write("DELETE", f"issues/comments/{comment}/reactions{path}", body, type(None))
 
-    def _take(self, comment: int) -> None:
+    def take(self, comment: int) -> None:
+        """Wait for the comment's lock, or give it up as abandoned."""
         waited, holder = 0.0, None
         while True:
             try:
@@ -52,8 +52,7 @@ class CommentLocks:
             except GitHubError as error:
                 if error.transient:
                     raise
-                # The comment is gone or cannot be written, and the request that follows will say which.
-                self._held[comment] = None
+                self.refused.add(comment)  # Or it is gone, which the next listing shows.
                 return
             if is_new:
                 self._held[comment] = reaction

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
@@ -129,6 +130,37 @@ def test_a_run_that_was_killed_in_its_turn_does_not_lock_out_the_next(github, le
     assert github.reactions == {}
 
 
+def test_errors_now_and_then_do_not_end_a_long_wait_for_the_lock(github, ledger, comment):
+    leave_locked(github, "2999-01-01T00:00:00Z")
+    polls = count()
+
+    def fail_every_third(sent):
+        if sent.path.endswith("/reactions") and next(polls) % 3 == 1:
+            github.fail("POST", sent.path)
+
+    github.before_reply = fail_every_third
+
+    assert ledger().lease(Amount(2000, None)).tokens == 900
+
+
+def refuse_reactions(github):
+    github.fail("POST", ".*/reactions", 403, times=10_000)
+
+
+def test_a_stalled_write_erases_nothing_on_a_forge_that_refuses_the_reaction(github, ledger, comment):
+    refuse_reactions(github)
+    one, other = ledger(), ledger()
+    one.lease(Amount(100, None))
+    arrived, go_on = stall_first_edit(github)
+    with ThreadPoolExecutor() as threads:
+        late = threads.submit(one.lease, Amount(700, None))
+        assert arrived.wait(30)
+        assert other.lease(Amount(700, None)).tokens == 700
+        go_on.set()
+
+    assert (late.result().tokens, charged(github).tokens, len(github.comments(1))) == (200, BUDGET, 1)
+
+
 def test_a_reviewers_reaction_is_no_lock(github, ledger, comment):
     github.reactions[comment["id"], "reviewer", "eyes"] = {"id": 1}
 
@@ -141,6 +173,8 @@ def test_a_reviewers_reaction_is_no_lock(github, ledger, comment):
 def test_runs_in_any_order_with_stalls_and_faults_are_never_granted_more_than_the_budget(github, ledger, seed):
     chance = random.Random(seed)
     fault_rate = chance.choice([0, 0.1])
+    if seed % 3 == 2:
+        refuse_reactions(github)
 
     async def stall_or_fail(sent):
         # 0.5 s is 50 s on the runs' clocks, which is longer than a turn may last.
