@@ -30,7 +30,7 @@ def accept(repo: Repo, base: str | None, reason: str | None) -> tuple[Record, li
     """The run that found the failures, and what to tell the user. No file is written unless all of them can be."""
     if reason is not None and not reason.strip():
         raise Invalid("the reason is empty", "say why these tests may fail, or leave out --reason")
-    plan = plan_against(repo, base) if base else plan_head(repo)
+    plan = dataclasses.replace(plan_against(repo, base) if base else plan_head(repo), proves_all=True)
     cases = repo.load_suites(plan.suites).cases  # With those that -k leaves out.
     record = run_in_foreground(Run(repo, plan).record)
     spots = _spots(cases)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
 from promptci.core.case import Attempt
-from promptci.core.errors import Unanswered
 from promptci.core.record import CaseResult, Objection, Results
 from promptci.evaluation.comparisons import comparisons
 from promptci.evaluation.costs import expected_costs
@@ -24,7 +23,7 @@ from promptci.evaluation.results import trial_result, unsampled_result
 from promptci.evaluation.samplers import LiveSampler, StoredOnly, pair_sampler
 from promptci.evaluation.sampling import Sampling, for_each
 from promptci.evaluation.shortfall import budget_use
-from promptci.evaluation.trial import Stopped, Trial, TrialSetup
+from promptci.evaluation.trial import Trial, TrialSetup
 
 TrialMaker = Callable[[Plan, Pair, Caller], Trial]
 Afterwards = Callable[[list[CaseResult]], Coroutine[None, None, None]]
@@ -83,11 +82,13 @@ async def evaluate(
 
     async def work() -> None:
         await caller.expect(first_calls(plan.needed.values()))
-        await _sample(plan, sampled, caller, progress)
+        sampling = _sampling(plan, sampled, caller, progress)
+        await sampling.run()
         await collect()
         if older := _older_than_a_fall(plan, cases, trials.values()):
             cases.clear()
             await for_each(older, Trial.renew)
+            await sampling.settle()
             await collect()
 
     async def collect() -> None:
@@ -105,9 +106,8 @@ async def evaluate(
             await until_stopped(afterwards(cases), stop)
     # A cancelled run still reports what it has.
     for position, pair in islice(enumerate(plan.pairs), len(cases), None):
-        trial = trials.get(position)
-        if trial and trial.need:
-            trial.stopped = Stopped(Unanswered("cancelled", "the run was cancelled"))
+        if trial := trials.get(position):
+            trial.cancel()
         cases.append(trial_result(pair, trial, plan.mode != "run") if trial else _passed_over(pair))
 
     return replace(
@@ -132,7 +132,7 @@ async def until_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) 
         finished.result()
 
 
-async def _sample(plan: Plan, trials: Mapping[Trial, Pair], caller: Caller, progress: Progress) -> None:
+def _sampling(plan: Plan, trials: Mapping[Trial, Pair], caller: Caller, progress: Progress) -> Sampling:
     finished: set[Trial] = set()
 
     def count(trial: Trial) -> None:
@@ -140,7 +140,7 @@ async def _sample(plan: Plan, trials: Mapping[Trial, Pair], caller: Caller, prog
         progress(len(finished), len(trials))
 
     progress(0, len(trials))
-    await Sampling(list(trials), count, whole=plan.shard is None, costs=expected_costs(trials, caller)).run()
+    return Sampling(list(trials), count, plan.shard is None, expected_costs(trials, caller), plan.proves_all)
 
 
 def _older_than_a_fall(plan: Plan, cases: Sequence[CaseResult], trials: Iterable[Trial]) -> list[Trial]:

@@ -1,6 +1,6 @@
 """What a plan will cost, from the calls that its targets and checks declare."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, product
 
 from msgspec import Struct
@@ -37,6 +37,15 @@ def worst_case(cases: Iterable[Case], prices: Prices) -> Amount:
         graded = sum((prices.ceiling(*bounds) for bounds in _grading_calls(case)), answer)
         total += graded if case.samples == 1 else graded * case.samples
     return total
+
+
+def least_room(requests: Sequence[Request], prices: Prices) -> Amount:
+    """What it takes to send them one by one: the last has to fit at its worst, after the others' input is paid for."""
+    if not requests:
+        return Amount()
+    *others, last = sorted(requests, key=lambda request: request.max_input_tokens)
+    paid = (_typical(prices, *_size(request)[:2], output_cap=0) for request in others)
+    return sum(paid, prices.worst_case(prices.tightened(last)))
 
 
 def first_calls(needed: Iterable[Pair]) -> Iterator[tuple[Request, int]]:

@@ -25,6 +25,8 @@ class Plan:
     prices: Prices
     policy: Policy
     run_unchanged: bool = False
+    proves_all: bool = False
+    """Whether every failure is followed up, even once the verdict is certain."""
     suites: tuple[str, ...] = ()
     scoring: dict[str, Scoring] = field(default_factory=dict)
     eased: tuple[str, ...] = ()

@@ -53,11 +53,11 @@ def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str,
         result = replace(result, reason=reason, cause=stopped.problem.cause)
     if not comparing:
         return replace(result, blocks=head.status == "failed" and trial.setup.can_block, newly_known=False)
-    if stopped:
-        return replace(result, change="undecided")
     if any(moves := trial.moves):
         result = replace(result, first_move=moves[0], later_moves=moves[1:], asked=trial.asked)
-    elif base and base.scores != head.scores:
+    if stopped:
+        return replace(result, change="undecided")
+    if base and not any(moves) and base.scores != head.scores:
         result = replace(result, asked=trial.asked)
     if trial.has_base and not trial.rounds:
         result = replace(result, unpaired=True)

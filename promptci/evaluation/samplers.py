@@ -9,12 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptci.calls.caller import Caller
+from promptci.calls.lease import counted_under
+from promptci.core.amount import Amount
 from promptci.core.case import Assertion, Case
 from promptci.core.errors import Unanswered
 from promptci.core.request import Request
 from promptci.core.sample import Sample
 from promptci.evaluation.comparisons import head_checks_for_base
-from promptci.evaluation.forecast import worst_case
+from promptci.evaluation.forecast import least_room, worst_case
 from promptci.evaluation.grading import Grading, graded_sample
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.trial import THIS_RUN, GradedSample, Side
@@ -49,7 +51,11 @@ class _Dated(Struct):
         return self.caller.cleanup
 
     async def sample(self, request: Request, index: int) -> Sample:
-        sample = await self.caller.sample(request, index, afresh=self.afresh)
+        try:
+            sample = await self.caller.sample(request, index, afresh=self.afresh)
+        except Unanswered:
+            self.runs.add(THIS_RUN)  # A rejection is today's, and may be due to a filter that an old answer never met.
+            raise
         earlier = self.caller.earlier_run(request, index) if sample.cached else None
         self.runs.add(THIS_RUN if earlier is None else earlier)
         return sample
@@ -66,10 +72,28 @@ class LiveSampler(Struct):
         asked = [(self.base if self.base and side == "base" else self.head, index) for side, index in wanted]
         cases = [_with_all_checks(grading) for grading, _ in asked if grading.case.needs_answer]
         open_ended = any(case.target.open_ended for case in cases)
-        async with self.caller.admission.admit(worst_case(cases, self.caller.prices), open_ended=open_ended):
+        worst = worst_case(cases, self.caller.prices)
+        async with self.caller.admission.admit(worst, open_ended=open_ended):
             if len(asked) == 1:
                 return [await self._one(*asked[0], afresh)]
+            if self.base and not self._fits(worst) and not self._fits(self._least_room(asked, afresh)):
+                problem = Unanswered("budget", "the budget is spent: too little is left for this case at its worst")
+                return [GradedSample(frozenset(), problem=problem)] * len(asked)
             return await asyncio.gather(*(self._one(*each, afresh) for each in asked))
+
+    def _fits(self, amount: Amount) -> bool:
+        return self.caller.budget.affords(counted_under(self.caller.budget.limit, amount))
+
+    def _least_room(self, asked: Sequence[tuple[Grading, int]], afresh: bool) -> Amount:
+        """One side alone would be paid for in vain."""
+        unpaid = {
+            (request.digest, at): request
+            for grading, index in asked
+            for request in grading.case.target.requests
+            for at in range(index * grading.case.samples, (index + 1) * grading.case.samples)
+            if afresh or not self.caller.stored(request, at)
+        }
+        return least_room(list(unpaid.values()), self.caller.prices)
 
     async def _one(self, grading: Grading, index: int, afresh: bool) -> GradedSample:
         if self.base is None:

@@ -42,8 +42,10 @@ class Sampling:
         on_finished: Callable[[Trial], None] = lambda _: None,
         whole: bool = True,
         costs: Costs | None = None,
+        proves_all: bool = False,
     ) -> None:
         self._trials, self._on_finished, self._whole, self._costs = trials, on_finished, whole, costs
+        self._stops_early = not proves_all
         self._groups: dict[Group, list[Trial]] = defaultdict(list)
         # A short budget pairs only the first cases, so they have to be a fair sample of a sorted dataset.
         self._with_base = [trial for trial in trials if trial.has_base]
@@ -58,6 +60,10 @@ class Sampling:
     async def run(self) -> None:
         await self._first_samples()
         await self._retry_rejected()
+        await self.settle()
+
+    async def settle(self) -> None:
+        """Take what the samples so far call for."""
         await self._check_for_a_drop()
         await self._follow_up()
         if self._head_first and not self._red:
@@ -65,6 +71,10 @@ class Sampling:
             await self._check_for_a_drop()
         await self._pair_while_leaning(MOST_ROUNDS)
         await self._follow_up(to_the_end=True)
+        if self._red and not (any(map(_blocks, self._trials)) or (self._whole and self._has_dropped())):
+            # The evidence is gone, as when the base's model is retired. The cases that were left open decide it now.
+            self._red, self._shown = False, 0
+            await self.settle()
 
     async def _first_samples(self) -> None:
         """Both sides while they fit. After that the head alone, since a head that passes has not regressed."""
@@ -104,11 +114,13 @@ class Sampling:
             base = int(trial.has_base and len(trial.base) <= trial.rounds)
             return Need(base, int(len(trial.head) <= trial.rounds))
 
+        unseen = {trial for trial in trials if all(missing(trial))}
         await for_each([trial for trial in trials if any(missing(trial))], lambda it: self._take(it, missing(it)))
+        ran_out = False
         for trial in trials:
-            if trial.stopped and trial.stopped.problem.skipped:
-                break  # Past here only the failures would have their pair, and they are no fair sample.
-            trial.rounds += trial.has_base and not trial.stopped
+            ran_out |= trial.stopped is not None and trial.stopped.problem.skipped
+            # Past a refusal, the failures are likelier to have their pair, so only wholly new pairs are a fair sample.
+            trial.rounds += trial.has_base and not trial.stopped and (not ran_out or trial in unseen)
 
     async def _pair_while_leaning(self, rounds: int) -> None:
         while not self._red:
@@ -119,10 +131,11 @@ class Sampling:
             await self._check_for_a_drop()
 
     async def _check_for_a_drop(self) -> None:
+        self._dropped = False
         if self._suspects_a_drop():
             await for_each([trial for trial in self._with_base if trial.rounds and trial.spans_runs], Trial.renew)
             self._dropped = self._has_dropped()
-            self._red |= self._dropped and self._whole
+            self._red |= self._dropped and self._whole and self._stops_early
 
     async def _follow_up(self, to_the_end: bool = False) -> None:
         """Sample the open trials, the likeliest regressions first.
@@ -151,8 +164,8 @@ class Sampling:
             size = SHOWN - self._shown if self._red else size
             wave, waiting, size = waiting[:size], waiting[size:], size * 4
             await for_each(wave, finish)
-            proven = sum(trial.regressed and trial.setup.can_block for trial in wave)
-            self._red |= proven > 0
+            proven = sum(map(_blocks, wave))
+            self._red |= proven > 0 and self._stops_early
             # A flip that is dismissed costs little, unless money is short or all the cases have slipped.
             self._shown += len(wave) if self._red and (self._head_first or self._dropped) else proven
 
@@ -173,7 +186,7 @@ class Sampling:
             await for_each(rejected, lambda trial: self._take(trial, trial.need or Need()))
 
     def _moves(self, trials: Sequence[Trial]) -> list[Moves]:
-        return [Moves(moves, trial.asked if any(moves) else "") for trial in trials if (moves := _moves_of(trial))]
+        return [Moves(moves, trial.asked if any(moves) else "") for trial in trials if (moves := trial.moves)]
 
     def _has_dropped(self) -> bool:
         groups = self._groups.items()
@@ -204,9 +217,8 @@ class Sampling:
         return leaning
 
 
-def _moves_of(trial: Trial) -> Sequence[int]:
-    """A stopped trial may hold samples that could not be renewed."""
-    return () if trial.stopped else trial.moves
+def _blocks(trial: Trial) -> bool:
+    return trial.regressed and trial.setup.can_block and not trial.stopped
 
 
 def _can_pair(trial: Trial) -> bool:

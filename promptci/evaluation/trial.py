@@ -1,6 +1,6 @@
 """A trial is one case's samples on both sides, and what they show so far."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, Protocol
@@ -18,6 +18,8 @@ Side = Literal["base", "head"]
 THIS_RUN = "this run"
 _TRIES_AT_A_BASE = 3
 """A base that gave a check no result this many times never will. One error says nothing of a side."""
+_LONGEST_SILENCE = 32
+"""Samples in a row that give an open check no result. Rejections cost nothing, so the budget would never end them."""
 
 
 class GradedSample(Struct, frozen=True):
@@ -159,7 +161,10 @@ class Trial:
 
     @property
     def moves(self) -> tuple[int, ...]:
-        return tuple(map(self.move, range(self.rounds))) if self.has_base else ()
+        """A stopped trial keeps the pairs that it finished, unless they are from different runs."""
+        if not self.has_base or (self.stopped and _span_runs(self.base[: self.rounds] + self.head[: self.rounds])):
+            return ()
+        return tuple(map(self.move, range(self.rounds)))
 
     @property
     def asked(self) -> str:
@@ -176,8 +181,7 @@ class Trial:
     @property
     def spans_runs(self) -> bool:
         """Whether some samples are older than others, so that the model or the judge may have moved between them."""
-        runs = frozenset().union(*(sample.runs for sample in (*self.base, *self.head)))
-        return self.has_base and bool(self.base) and (len(runs) > 1 or "" in runs)
+        return self.has_base and bool(self.base) and _span_runs(self.base + self.head)
 
     async def take(self, need: Need) -> None:
         base = range(len(self.base), len(self.base) + need.base) if self.has_base and not self.setup.baseline else ()
@@ -187,7 +191,13 @@ class Trial:
         if self.base and not self.stopped and self.setup.sampler.mixed_models(self.base + self.head):
             await self.renew()
             if not self.stopped and (mixed := self.setup.sampler.mixed_models(self.base + self.head)):
-                self.stopped, self.decisions = Stopped(Unanswered("transient", mixed)), []
+                self.stopped, self.decisions, self.rounds = Stopped(Unanswered("transient", mixed)), [], 0
+
+    def cancel(self) -> None:
+        """What is still open is undecided, and so is a difference that only taking old samples again could prove."""
+        may_block = self.regressed or any(self.moves) or self.setup.needs_both_sides
+        if self.need or (not self.stopped and may_block and self.spans_runs):
+            self.stopped = Stopped(Unanswered("cancelled", "the run was cancelled"))
 
     def resume(self) -> None:
         """Go on without the sample that stopped the trial."""
@@ -228,6 +238,17 @@ class Trial:
         self.decisions = list(map(self._decide, self.setup.comparisons)) if ready else []
         if not (self.regressed or self.need or self.stopped):
             self.stopped = next((Stopped(sample.problem) for sample in self.head if sample.problem), None)
+        elif max(len(self.base), len(self.head)) >= _LONGEST_SILENCE and self.need:
+            self.stopped = next(self._silences(), None)
+
+    def _silences(self) -> Iterator[Stopped]:
+        for comparison, decision in zip(self.setup.comparisons, self.decisions, strict=False):
+            sides: dict[Side, str | None] = {"head": comparison.check, "base": comparison.against}
+            for side, check in sides.items() if type(decision) is Need else ():
+                last = (self.base if side == "base" else self.head)[-_LONGEST_SILENCE:]
+                if check and sum(sample.passes(check) is None for sample in last) == _LONGEST_SILENCE:
+                    problem = last[-1].rejection or last[-1].problem
+                    yield Stopped(problem or Unanswered("rejected", "a check gave no result, time after time"), side)
 
     def _decide(self, comparison: Comparison) -> Decision:
         setup, tally = self.setup, self.tally(comparison)
@@ -270,3 +291,8 @@ class Trial:
         # It is a second test of this check, so it takes twice the proof.
         decision = decide(Tally(sum(base), len(base), sum(head), len(head)), 2 * proof, bool(self.setup.baseline))
         return decision if decision == "regressed" or type(decision) is Need else None
+
+
+def _span_runs(samples: Sequence[GradedSample]) -> bool:
+    runs = frozenset().union(*(sample.runs for sample in samples))
+    return len(runs) > 1 or "" in runs

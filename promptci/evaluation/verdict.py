@@ -38,14 +38,14 @@ def conclude(results: Results, policy: Policy) -> Record:
         drop = broad_drop((group, Moves(case.moves, case.asked)) for group in groups for case in groups[group])
         visible = _visible_drop(groups.values())
         objections += _untested_suites(cases)
-        objections += _cost_increase(summary.total, policy.max_cost_increase)
+        objections += _cost_increase(cases, summary.total, policy.max_cost_increase)
         objections += _other_failures(cases) if policy.any_failure_blocks else ()
     verdicts = {objection.verdict for objection in objections}
     verdict: Verdict = "pass"
     blocks = any(case.blocks for case in cases) or any(board.blocks for board in summary.scoreboards)
     if drop or blocks or "fail" in verdicts or not all(c.passed for c in results.contracts):
         verdict = "fail"
-    elif verdicts or any(case.cause for case in cases) or _still_to_run(results):
+    elif verdicts or any(case.cause or case.change == "unconfirmed" for case in cases) or _still_to_run(results):
         verdict = "incomplete"
     found = {name: getattr(results, name) for name in Results.__struct_fields__}
     found["objections"] = tuple(dict.fromkeys(objections))
@@ -111,8 +111,12 @@ def _other_failures(cases: Sequence[CaseResult]) -> Iterator[Objection]:
         yield Objection("fail", f"Blocked by `fail-on: failure`: {which} failing.")
 
 
-def _cost_increase(total: Figures | None, percent: float | None) -> Iterator[Objection]:
-    if percent is None or total is None or total.base is None:
+def _cost_increase(cases: Sequence[CaseResult], total: Figures | None, percent: float | None) -> Iterator[Objection]:
+    if percent is None or total is None:
+        return
+    if total.base is None:
+        if any(case.unpaired for case in cases):
+            yield Objection("incomplete", "The cost limit cannot be checked, as the budget paid for no base. Raise it.")
         return
     # On one model with no price, tokens stand in for dollars.
     shift = total.usd or (None if total.model_changed else total.tokens)
