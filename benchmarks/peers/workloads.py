@@ -28,6 +28,8 @@ class Workload(NamedTuple):
     rounds: int = 5
     program: str | None = None
     """How promptci runs the application in `application/`. Without this, a case is one prompt."""
+    in_place: bool = False
+    """Whether promptci reads promptfoo's config, and has no suite of its own."""
 
     @property
     def calls(self) -> int:
@@ -44,6 +46,7 @@ WORKLOADS = {
     "G": Workload("F with 1,000 cases", 1000, pace="brisk", rounds=3, program="function"),
     "H": Workload("F as a `service`", 100, pace="brisk", program="service"),
     "I": Workload("F under pytest, as a `test_command`", 100, pace="brisk", rounds=1, program="test_command"),
+    "J": Workload("C from promptfoo's own config", 2000, 64, in_place=True),
 }
 PROGRAMS = {
     "function": "app.py:answer",
@@ -75,7 +78,10 @@ def promptci(work: Workload, folder: Path) -> list[str]:
         write_files(work, folder)
         tests = {} if work.program == "test_command" else {"assert": checks, "tests": tests_of(work)}
         suite = {work.program: PROGRAMS[work.program], **tests}
-    write_yaml(folder / "support.promptci.yaml", suite)
+    if work.in_place:
+        promptfoo(work, folder)
+    else:
+        write_yaml(folder / "support.promptci.yaml", suite)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     return [PROMPTCI, "run", *(["--concurrency", str(work.concurrency)] if work.concurrency else [])]
 
@@ -104,8 +110,8 @@ def promptfoo(work: Workload, folder: Path) -> list[str] | None:
 
 
 def pydantic_evals(work: Workload, folder: Path) -> list[str] | None:
-    if work.warm or work.program not in (None, "function"):
-        return None  # It has no cache, and starts no program.
+    if work.warm or work.in_place or work.program not in (None, "function"):
+        return None  # It has no cache, reads no config, and starts no program.
     write_files(work, folder)
     command = [str(PEERS / "venv/bin/python"), str(Path(__file__).with_name("evals.py")), work.program or MODEL]
     return command + ([str(work.concurrency)] if work.concurrency else [])

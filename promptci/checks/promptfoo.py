@@ -16,6 +16,7 @@ from promptci.checks.base import Check, Finding, Grader, Setup
 from promptci.checks.excerpts import as_json, listed, quoted
 from promptci.checks.registry import parse_check
 from promptci.core.case import Attempt, Scale
+from promptci.core.errors import Unanswered
 from promptci.support.strings import shorten
 from promptci.workspace import javascript
 from promptci.workspace.javascript import Threw, stringify
@@ -132,7 +133,11 @@ class Assert(Check):
                 doing = "the code"
                 finding = await test(output, attempt)
             except (Threw, CodeRaised) as error:
-                if isinstance(error, CodeRaised) and "ImportError" in error.kinds:
+                kinds = error.kinds if isinstance(error, CodeRaised) else []
+                if "KeyWithheld" in kinds:
+                    message = "the check looks for an API key, and checks get none; write it as an `llm-rubric`"
+                    raise Unanswered("rejected", message) from None
+                if "ImportError" in kinds:
                     raise  # That says nothing of the answer.
                 return Finding(False, f"{doing} raised {shorten(str(error), _LONGEST_REASON)}")
             if not self.inverse or finding.unfit:
@@ -162,8 +167,10 @@ class Assert(Check):
             if context and self.config is not None:
                 context["config"] = self.config
             if inline:
-                return await inline.call(code.text, output, context)
-            return await file.call(output, context) if file else javascript.run(code.text, output, context)
+                return await inline.call_needing_no_key(code.text, output, context)
+            if file:
+                return await file.call_needing_no_key(output, context)
+            return javascript.run(code.text, output, context)
 
         return call
 

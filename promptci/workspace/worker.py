@@ -176,6 +176,10 @@ class Function:
     async def call(self, *arguments: Any) -> Any:
         return await self._in_thread("call", *arguments)
 
+    async def call_needing_no_key(self, *arguments: Any) -> Any:
+        """Like `call`, but it raises `KeyWithheld` if the code has looked for an API key."""
+        return await self._in_thread("call needing no key", *arguments)
+
     async def score(self, answer: str, variables: Any, trace: Any) -> Any:
         """Like `call`, but a failed `assert` is the function's way to give a reason, so its text is returned."""
         return await self._in_thread("score", answer, variables, trace)

@@ -67,6 +67,7 @@ def test_a_harmful_edit_to_one_of_two_prompts_is_a_regression_with_its_diff(chec
         (config(providers=["bedrock:some-model"]), "bedrock", "under `providers:` in promptci.yaml"),
         (config(providers=[{"id": CHAT, "config": {"mcp": {"enabled": True}}}]), "mcp", "cannot run `mcp`"),
         (config(providers=[{"id": "http", "config": {"url": "http://localhost:9/"}}]), "url:", "add `command:"),
+        (config(providers=[{"id": "exec:ls", "config": {"basePath": ".."}}]), "basePath", "another folder"),
         (config(env={"OPENAI_BASE_URL": "http://127.0.0.1:9"}), "BASE_URL", "may not set"),
         (config(extensions=["file://node.js:hook"]), "extensions", "`test_command`"),
         (config(tests=["huggingface://datasets/a/b"]), "huggingface", "commit a copy"),
@@ -116,6 +117,14 @@ def test_javascript_that_the_engine_cannot_finish_is_an_error_even_negated(code,
     done = run(repo, checked_by({"type": "not-javascript", "value": code}, CONTAINS))
     assert done.statuses == {"capital": "error"}
     assert said in done.stdout
+
+
+@pytest.mark.parametrize("code", ["file://judge.py", "import os\nreturn not os.getenv('OPENAI_API_KEY')"])
+def test_a_python_check_that_skips_itself_for_lack_of_a_key_does_not_pass(code, repo, provider):
+    repo.write("judge.py", "import os\nKEY = os.environ.get('OPENAI_API_KEY')\nget_assert = lambda *_: not KEY")
+    done = run(repo, checked_by({"type": "python", "value": code}))
+    assert done.statuses == {"capital": "error"}
+    assert "looks for an API key" in done.stdout
 
 
 def test_stray_keys_and_tests_with_no_check_are_notices(repo, provider):

@@ -76,6 +76,31 @@ def _call(name: str, *arguments: Any, **named: Any) -> Any:
     return _runner().run(result) if inspect.iscoroutine(result) else result
 
 
+class KeyWithheld(Exception):
+    pass
+
+
+_keys_missed: set[str] = set()
+
+
+class _Environment(type(os.environ)):  # type: ignore[misc]
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return super().__getitem__(name)
+        except KeyError:
+            _keys_missed.update([name] if name.endswith("API_KEY") else [])
+            raise
+
+
+def _call_needing_no_key(name: str, *arguments: Any) -> Any:
+    """Code that was written to be given keys often skips its work when it finds none, and passes."""
+    try:
+        return _call(name, *arguments)
+    finally:
+        if _keys_missed:
+            raise KeyWithheld(min(_keys_missed))
+
+
 def _score(name: str, answer: str, variables: Any, trace: Any) -> Any:
     try:
         return _call(name, answer, variables, **({"trace": trace} if "trace" in _parameters(name) else {}))
@@ -138,6 +163,7 @@ def failure(error: BaseException) -> dict[str, Any]:
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "names": _names,
     "call": _call,
+    "call needing no key": _call_needing_no_key,
     "score": _score,
     "validate": _validate,
     "schema": _schema,
@@ -154,6 +180,7 @@ def private_pipes() -> tuple[BinaryIO, TextIO]:
 
 def main() -> None:
     questions, answers = private_pipes()
+    os.environ.__class__ = _Environment
     for line in questions:
         action, *arguments = json.loads(line)
         try:

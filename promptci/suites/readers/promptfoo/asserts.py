@@ -54,10 +54,13 @@ class Asserts:
         return [Written(_named(check, node.value.get("metric"), names), node.origin) for node, check in found]
 
     def _counted(self, nodes: Sequence[Node]) -> list[Node]:
+        counted = []
         for node in nodes:
-            if node["weight"].number == 0:
+            if node.mapping.get("weight") == 0:
                 self._loader.notice(node, "A check with `weight: 0` cannot fail, so it is not run.")
-        return [node for node in nodes if node.value is None or node.value.get("weight") != 0]
+            else:
+                counted.append(node)
+        return counted
 
     def _check(
         self, node: Node, options: dict[str, Node], transforms: tuple[Code, ...], parses: bool, context: Any

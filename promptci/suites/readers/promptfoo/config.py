@@ -127,7 +127,9 @@ class _Matrix:
         elif isinstance(provider.program, Service):
             content = http_request(provider, variables | {"prompt": text})
         elif provider.program:
-            config = {key: self._loader.with_files(node).value for key, node in provider.config.items()}
+            config = {"basePath": "."} | {
+                key: self._loader.with_files(node).value for key, node in provider.config.items()
+            }
             if re.search(r"\{\{\s*env\b", str(config)):
                 raise provider.node.fault("this provider's `config` reads the environment", "read it in the program")
             told = {"vars": variables, "test": about, "prompt": {"raw": prompt.raw, "label": prompt.label}}
@@ -145,6 +147,8 @@ class _Matrix:
     def _model_settings(self, row: Row, prompt: Prompt, provider: Provider, variables: Any) -> tuple[Settings, bool]:
         overrides = {key: prompt.config[key] for key in prompt.config.mapping}
         overrides |= {key: node for key, node in row.options.items() if key not in _OWN_OPTIONS}
+        if address := overrides.get("apiBaseUrl") or overrides.get("apiHost"):
+            raise address.unsupported("an address for one prompt or test", "move it to a provider")
         key = repr((provider.model, [(name, node.value) for name, node in (provider.config | overrides).items()]))
         if key not in self._settings or re.search(r"\{[{%]|file://", key):
             self._settings[key] = self._providers.settings(provider, overrides, variables)

@@ -27,7 +27,8 @@ from promptci.workspace.javascript import parse
 _ID = re.compile(r"([\w-]+):(?:(chat|messages|responses|completion|embeddings?):)?(.+)")
 _NO_CHAT = re.compile(r"(assistant|image|video|realtime|moderation|agents?|codex|claude-(agent-sdk|code))[\w-]*(:|$)")
 _OUR_NAMES = {"google": "gemini", "azureopenai": "azure"}
-_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_LOCAL_URL = re.compile(r"http://(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?(/|$)")
+_NEARBY = re.compile(r"(0|10|127|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+){2,3}|localhost|host\.docker\.internal")
 _REASONS = re.compile(r"(^|/)(o[134]|gpt-[5-9])")
 _UNCAPPED = 4096
 """The output cap where promptfoo sends none. A budget needs one."""
@@ -41,9 +42,15 @@ _SENT = {
 }
 _NOT_SENT = (
     *("apiKey", "apiKeyEnvar", "apiKeyRequired", "apiBaseUrl", "apiHost", "organization", "maxRetries", "timeout"),
-    *("showThinking", "cost", "inputCost", "outputCost", "passthrough", "omitDefaults", "stream", *_CAPS),
+    *("apiVersion", "showThinking", "cost", "inputCost", "outputCost", "passthrough", "omitDefaults", "stream", *_CAPS),
 )
-_OPENAI_ALSO_READS = re.compile(r"function|mcp|headers|tool|modalities|audio|prompt_cache|service_tier|reasoning|store")
+_ALSO_READ = re.compile(
+    r"function|mcp|headers|tool|modalities|audio|cache|service_tier|reasoning|store|beta|effort|extra_body|format"
+    r"|include|background|previous|truncation|safety|webhook|access|response|system|stop|topK|Role|ources|^o1$|^is[A-Z]"
+    r"|deployment_id|^model$|modelName"
+)
+"""Settings that mean something to promptfoo's providers below. Of the others, no such list is kept."""
+_KNOWN_WELL = ("openai", "anthropic", "azure", "gemini")
 
 
 class Provider(Struct, kw_only=True):
@@ -134,7 +141,9 @@ class Providers:
             provider.style = "responses"
         elif maker == "ollama" and mode != "chat":
             provider.style = "text"
-        url = config["apiBaseUrl"].value or (config["apiHost"] and f"https://{config['apiHost'].text}/v1") or None
+        url = config["apiBaseUrl"].value or (config["apiHost"] and f"https://{config['apiHost'].text}") or None
+        if url and config["apiHost"] and not config["apiBaseUrl"] and maker == "openai":
+            url += "/v1"
         if url and ("{{" in str(url) or not re.match(r"https?://[^@\[]*$", str(url))):
             hint = f"write it out, or remove it and set {maker.upper()}_BASE_URL"
             raise (config["apiBaseUrl"] or config["apiHost"]).fault("this is no plain address", hint)
@@ -151,14 +160,14 @@ class Providers:
         endpoint = endpoints.get(route.provider)
         if route.url:
             known = [*endpoints.values(), *built_in_endpoints({}).values()]
-            name = next((each.name for each in known if _same_address(each.base_url, route.url)), "")
+            known = [each for each in known if (each.api == "messages") == (route.provider == "anthropic")]
+            name = next((each.name for each in known if _is_at(each, route.url)), "")
             endpoint = endpoints.get(name)
-            if not endpoint and urlsplit(route.url).hostname in _LOOPBACK and route.api:
+            if not endpoint and _NEARBY.fullmatch(urlsplit(route.url).hostname or "") and route.api:
                 endpoint = Endpoint(name="local", client="openai", api=route.api, base_url=route.url)
         if endpoint is None:
-            entry = (
-                f"`{'NAME' if route.url else route.provider}: {{base_url: {route.url or 'URL'}, key_variable: ...}}`"
-            )
+            name = "NAME" if route.url and route.provider in endpoints else route.provider
+            entry = f"`{name}: {{base_url: {route.url or 'URL'}, key_variable: ...}}`"
             hint = f"if it serves OpenAI's API, add {entry} under `providers:` in promptci.yaml; or {RUN_IT_THERE}"
             raise Invalid(f"promptci has no provider for `{model_id}`", hint)
         if route.api and endpoint.client == "openai":
@@ -184,7 +193,7 @@ class Providers:
                 with blamed_on(node.origin):
                     params[key] = render_data(node.value, variables)
             elif key not in _NOT_SENT:
-                if (route.provider, api) != ("openai", "chat") or _OPENAI_ALSO_READS.match(key):
+                if route.provider not in _KNOWN_WELL or _ALSO_READ.search(key):
                     raise node.unsupported(f"`{key}` with `{provider.id}`", f"remove it, or {RUN_IT_THERE}")
                 self._loader.notice(node, f"`{key}` means nothing to promptfoo here, and is ignored.")
         params = _in_protocol(api, {key: value for key, value in params.items() if value is not None}, provider.node)
@@ -203,6 +212,8 @@ class Providers:
     def _program(self, provider: Provider, config: Node) -> description.Program:
         node, written = provider.node, provider.id
         shared: dict[str, Any] = {"origin": node.origin, "unmetered": config["unmetered"].value is True}
+        if config["basePath"]:
+            raise config["basePath"].unsupported("a program in another folder", "remove it: it runs in the config's")
         if config["watch"]:
             shared["watch"] = tuple(item.text for item in config["watch"].items())
         if written.startswith("exec:"):
@@ -219,11 +230,11 @@ class Providers:
     def _service(self, provider: Provider, config: Node, shared: dict[str, Any]) -> description.Service:
         """Each side has to meet its own server, so promptci starts one. It is asked with `http_request`'s values."""
         url = config["url"] or provider.node
-        if not re.match(rf"http://({'|'.join(_LOOPBACK)})\b(:\d+)?(/|$)", url.text) or not config["command"]:
+        if not _LOCAL_URL.match(url.text) or not config["command"]:
             hint = "give a `url` on localhost, and add `command: [...]` to its `config` to start the server on `$PORT`"
             raise url.fault("both sides of a change would meet the same server", hint)
         for key in config.mapping.keys() - {"url", "method", "headers", "body", "command", "ready", *shared}:
-            if key not in ("transformResponse", "responseParser", "maxRetries"):
+            if key not in ("transformResponse", "responseParser", "maxRetries", "responseTimeout"):
                 raise config[key].unsupported(f"`{key}` on an http provider")
         if parser := config["transformResponse"] or config["responseParser"]:
             if parser.text.startswith("file://"):
@@ -262,8 +273,9 @@ def _with_json_parsed(value: Any) -> Any:
     return value
 
 
-def _same_address(one: str | None, other: str) -> bool:
-    return len({re.sub(r"(/v1)?/*$", "", url or "").replace("localhost", "127.0.0.1") for url in (one, other)}) == 1
+def _is_at(endpoint: Endpoint, url: str) -> bool:
+    both = (endpoint.base_url or "", url)
+    return len({re.sub(r"(/openai)?(/v1)?/*$", "", each).replace("localhost", "127.0.0.1") for each in both}) == 1
 
 
 def _in_protocol(api: str, params: dict[str, Any], node: Node) -> dict[str, Any]:

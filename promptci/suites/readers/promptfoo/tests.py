@@ -1,6 +1,7 @@
 """A config's tests: from its files, merged with its defaults, and multiplied by their lists."""
 
 import csv
+import functools
 import io
 import itertools
 import math
@@ -22,8 +23,7 @@ from promptci.support.limits import MAX_CASES, MAX_FILE_BYTES
 from promptci.support.values import read_scalar, typed
 from promptci.workspace.javascript import parse, stringify
 
-_INHERITED = ("description", "threshold", "provider", "providers", "prompts")
-_KEYS = (*_INHERITED, "vars", "assert", "options", "metadata")
+_KEYS = ("description", "threshold", "provider", "providers", "prompts", "vars", "assert", "options", "metadata")
 _REFUSED = ("assertScoringFunction", "providerOutput", "$ref")
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
@@ -55,8 +55,11 @@ def read_rows(config: Node, loader: Loader) -> list[Row]:
         hint = "write them with `promptfoo redteam generate`" if config["redteam"] else "add some under `tests:`"
         raise config["tests"].fault("this config has no tests", hint)
     rows: list[Row] = []
+    inherited = _laid_over(Row(default, {}, {}, [], {}, {}), default, loader)
+    inherited.keys.pop("description", None)
     for layers in tests or [[Node({}, default.origin)]]:
-        rows += _multiplied(_merged([default, *layers], loader), loader, MAX_CASES - len(rows))
+        row = functools.reduce(lambda under, layer: _laid_over(under, layer, loader), layers, inherited)
+        rows += _multiplied(_finished(row, loader), loader, MAX_CASES - len(rows))
     described = [" ".join(str(row["description"].value or "").split()) for row in rows]
     shared = Counter(described)
     identities = [
@@ -129,28 +132,33 @@ def _csv_rows(path: str, text: str) -> Iterator[Node]:
         yield from [node] if cells else []
 
 
-def _merged(layers: list[Node], loader: Loader) -> Row:
+def _laid_over(under: Row, layer: Node, loader: Loader) -> Row:
     """The first layer is `defaultTest`, and the last the test itself."""
-    row = Row(layers[-1], {}, {}, [], {}, {})
-    for layer in layers:
-        loader.check_keys(layer, _KEYS, _REFUSED)
-        if layer.mapping and layer is row.node and layer.mapping.keys().isdisjoint(_KEYS):
-            raise layer.fault("this test has none of a test's keys", "put its variables under `vars:`")
-        row.keys |= {key: layer[key] for key in _INHERITED if layer.mapping.get(key) is not None}
-        row.options |= {key: layer["options"][key] for key in layer["options"].mapping}
-        row.metadata |= layer["metadata"].mapping
-        for entry in layer["vars"].items():
-            if isinstance(entry.value, str) and entry.text.startswith("file://"):
-                raise entry.fault("promptfoo reads no variables from this path", "remove `file://`")
-            with blamed_on(entry.origin):
-                paths = loader.paths(entry, entry.origin.path) if isinstance(entry.value, str) else []
-                for each in [Node(loader.data(path), entry.origin) for path in paths] or [entry]:
-                    row.vars |= each.mapping
-        if layer is layers[0]:
-            row.keys.pop("description", None)
-        if layer is not layers[0] or not row.node["options"]["disableDefaultAsserts"]:
-            for entry in layer["assert"].items():
-                row.asserts += loader.with_files(entry).items() if isinstance(entry.value, str) else [entry]
+    own = {key: layer[key] for key, value in layer.mapping.items() if value is not None}
+    loader.check_keys(layer, _KEYS, _REFUSED)
+    row = Row(layer, under.keys | own, dict(under.vars), list(under.asserts), under.options, under.metadata)
+    if options := own.get("options"):
+        row.options = under.options | {key: options[key] for key in options.mapping}
+        row.asserts = [] if options["disableDefaultAsserts"] else row.asserts
+    if metadata := own.get("metadata"):
+        row.metadata = under.metadata | metadata.mapping
+    for entry in own["vars"].items() if "vars" in own else ():
+        if not isinstance(entry.value, str):
+            row.vars |= entry.mapping
+            continue
+        if entry.text.startswith("file://"):
+            raise entry.fault("promptfoo reads no variables from this path", "remove `file://`")
+        with blamed_on(entry.origin):
+            for path in loader.paths(entry, entry.origin.path):
+                row.vars |= Node(loader.data(path), entry.origin).mapping
+    for entry in own["assert"].items() if "assert" in own else ():
+        row.asserts += loader.with_files(entry).items() if isinstance(entry.value, str) else [entry]
+    return row
+
+
+def _finished(row: Row, loader: Loader) -> Row:
+    if row.node.mapping and row.node.mapping.keys().isdisjoint(_KEYS):
+        raise row.node.fault("this test has none of a test's keys", "put its variables under `vars:`")
     if "assert" in row.vars:
         raise row.node["vars"]["assert"].fault("`assert` is under `vars`", "line it up with `vars:`")
     if node := row.options.get("transformVars"):
