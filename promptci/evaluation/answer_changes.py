@@ -143,9 +143,9 @@ def _patterns(readings: Sequence[_Reading]) -> Iterator[Pattern]:
             for feature, cases in towards.items()
             if len(cases) >= _LOPSIDED * len(against[feature]) and _chance(len(cases), len(against[feature])) <= bar
         }
-        yield from (Pattern(came=came, answers=len(proved[name]), trait=name) for name in _TRAITS if name in proved)
         worded = {words: texts for words, texts in proved.items() if isinstance(words, tuple)}
         yield from (Pattern(came=came, answers=count, phrase=phrase) for count, phrase in _phrases(worded))
+        yield from (Pattern(came=came, answers=len(proved[name]), trait=name) for name in _TRAITS if name in proved)
 
 
 def _chance(one_way: int, other_way: int) -> float:

@@ -77,6 +77,10 @@ class Section(Struct, frozen=True):
     """How many items are worth a comment's room. The job summary has them all."""
 
 
+def plain(span: Span) -> str:
+    return span.text if isinstance(span, Name) else str(span)
+
+
 def line(*spans: Span, tone: Tone = "plain") -> Line:
     return Line(tuple(span for span in spans if span), tone)
 

@@ -1,5 +1,6 @@
 """How one case is told: its evidence, what was expected, and the answers."""
 
+import json
 import re
 import shlex
 from collections import defaultdict
@@ -7,26 +8,26 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from promptci.core.record import Answer, CaseResult, Grade, Record, SideResult
 from promptci.core.sample import Sample
-from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message
-from promptci.reports.diffs import answer_diff, excerpt_snippet, snippet_lines
+from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet, line, message, plain
+from promptci.reports.diffs import answer_diff, changed_words, excerpt_snippet, snippet_lines
 from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
-from promptci.support.strings import counted, first_few, shorten
+from promptci.support.strings import counted, cut_like, first_few, shorten
 
 _OPEN_FAILURES = 5
 _MOST_CHECKS = 6
 _MOST_VARS = 3
 
 
-def title(record: Record, case: CaseResult, with_model: bool) -> Line:
+def title(record: Record, case: CaseResult, with_model: bool, with_checks: bool = False) -> Line:
     # A removed test's line is on base, so a link to the head would mislead.
     place = quoted(case.path) if case.change == "removed" else FileLine(case.path, case.line)
     name = Name(case.name, KINDS[kind_of(case)].tone)
-    return line(name, quoted(case.model) if with_model else "", place, *notes_on(record, case))
+    return line(name, quoted(case.model) if with_model else "", place, *notes_on(record, case, with_checks))
 
 
-def notes_on(record: Record, case: CaseResult) -> list[str]:
-    """What to say of a case in one line."""
+def notes_on(record: Record, case: CaseResult, with_checks: bool = False) -> list[str]:
+    """What to say of a case in one line. `with_checks` is for a failure whose details do not follow."""
     kind = kind_of(case)
     notes = [evidence(record, case) if case.gate == "cases" else ""]
     if kind == "regressed" and not case.confirmed:
@@ -39,6 +40,8 @@ def notes_on(record: Record, case: CaseResult) -> list[str]:
         notes.append(f"fails {_labels(checks)}")
     elif kind in ("worse", "better", "missed"):
         notes += _row_notes(case)
+    if with_checks and case.blocks and (checks := failing_checks(case)):
+        notes.append(f"fails {_labels(checks)}")
     if kind == "undecided" or (kind == "added" and case.reason):
         notes.append(shorten(case.reason.strip().partition("\n")[0], 300))
     if case.known_failure is not None:
@@ -129,7 +132,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
     if len(unmet) > _MOST_CHECKS:
         yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
     if shown := [var for var in case.vars.items() if var != ("name", case.name)][:_MOST_VARS]:
-        yield line(*(f"{shorten(name, 40)}: {quoted(str(value), 120)}" for name, value in shown))
+        yield line(*(f"{shorten(name, 40)}: {quoted(var_text(value), 120)}" for name, value in shown))
     if head.sample.exchanges:
         base_name, head_name = side_names(record)
         calls = counted(len(head.sample.exchanges), "model call")
@@ -142,8 +145,10 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
     if len(unmet) == 1 and excerpt_snippet(unmet[0].excerpt).is_diff:
         return  # A second diff of the same answer would only repeat the check's own.
     after = answer_text(head.sample)
-    if base and answer_text(base.sample) != after:
-        yield Snippet(answer_diff(answer_text(base.sample), after))
+    earlier = answer_text(base.sample) if base else after
+    # A baseline keeps only the two ends of a long answer.
+    if earlier != (compared := cut_like(earlier, after) if record.mode == "drift" else after):
+        yield Snippet(answer_diff(earlier, compared))
     else:
         yield Snippet([(" ", after)])
 
@@ -162,8 +167,11 @@ def _unmet(result: Grade, answer: str) -> Iterator[Block]:
 
 
 def answer_text(sample: Sample, if_empty: str = "(empty answer)") -> str:
-    calls = [f"{call.name}({call.arguments})" for call in sample.tool_calls]
-    return "\n".join(part for part in (sample.text, *calls) if part.strip()) or if_empty
+    return sample.with_calls if sample.with_calls.strip() else if_empty
+
+
+def var_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def failure_text(record: Record, case: CaseResult) -> str:
@@ -173,7 +181,7 @@ def failure_text(record: Record, case: CaseResult) -> str:
         if isinstance(block, Snippet):
             lines += [f"{sign} {text}" for sign, text in snippet_lines(block, 200, 40)]
         elif isinstance(block, Line):
-            lines.append(" · ".join(one_line(str(span)) for span in block.spans))
+            lines.append(" · ".join(one_line(plain(span)) for span in block.spans))
     first, *rest = lines or [case.reason or case.status]
     counts = evidence(record, case)
     return visible("\n".join([f"{first} ({counts})" if counts else first, *rest]))
@@ -194,8 +202,13 @@ def same_failures(cases: Sequence[CaseResult], most: int) -> list[list[CaseResul
 
 
 def shown_in_full(cases: Sequence[CaseResult]) -> list[list[CaseResult]]:
-    """The first case of each group stands for it."""
-    return same_failures(cases, _OPEN_FAILURES)[:_OPEN_FAILURES]
+    """The first case of each group stands for it. One change to the answers is one fault, whichever checks it fails."""
+    faults: dict[object, list[CaseResult]] = {}
+    for number, group in enumerate(same_failures(cases, _OPEN_FAILURES)[:_OPEN_FAILURES]):
+        base, head = telling_answers(group[0])
+        edit = changed_words(answer_text(base.sample), answer_text(head.sample)) if base and head else ()
+        faults.setdefault(edit or number, []).extend(group)
+    return list(faults.values())
 
 
 def _severity(case: CaseResult) -> tuple[bool, float]:

@@ -66,7 +66,7 @@ def _failures(view: Overview) -> Iterator[str]:
     if regressed := view.of["regressed"]:
         yield f"{counted(len(regressed), 'case')} regressed"
         if more := sum(case.status == "failed" for case in view.of["unconfirmed"]):
-            yield f"{more:,} more may have"
+            yield f"{more:,} more failed but not retested"
     elif drop := record.broad_drop:
         yield f"broad drop: {counted(drop.worse, 'case')} got worse and {drop.better:,} better"
     yield from headline_parts(view, blocks=True)

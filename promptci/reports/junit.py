@@ -14,7 +14,7 @@ from promptci.reports.text import one_line, visible
 _LEAST_SECONDS = 0.001
 """junit-xml leaves out a time of zero, and some readers then show NaN."""
 _EXCUSES = {
-    "unconfirmed": "not followed up",
+    "unconfirmed": "not retested",
     "known": "known failure",
     "still_failing": "already failing on base",
     "worse": "a row, which counts only towards the metrics",

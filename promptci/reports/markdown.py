@@ -32,8 +32,9 @@ def markdown_report(record: Record, links: Links | None = None, limit: int = COM
     """`limit` counts UTF-8 bytes, so it holds for characters too."""
     view = Overview(record)
     outline = Outline(view, links)
-    sections = [*outline.lead(), *outline.figures(), *outline.findings()]
-    sections = [section for section in sections if section.prominence != "verbose"]
+    findings = outline.findings(in_full=limit > COMMENT_LIMIT)
+    sections = [*outline.lead(), *outline.failures(), *outline.cautions(), *outline.figures(), *findings]
+    sections = [section for section in (*sections, *outline.small_print()) if section.prominence != "verbose"]
     return _page(f"{_ICONS[tone_of(record)]} {headline_of(view)}", sections, links or Links(), limit)
 
 

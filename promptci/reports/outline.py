@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from promptci.core.record import CaseResult, ContractResult
+from promptci.reports.answer_changes import change_blocks, with_news
 from promptci.reports.blame import blame_blocks
 from promptci.reports.blocks import Block, FileLine, Links, Name, Section, Tone, line, message, table
 from promptci.reports.cases import details, reproduce, shown_in_full, telling_answers, title
@@ -21,6 +22,8 @@ from promptci.support.strings import counted, first_few
 
 _MOST_SEQUENCES = 3
 _NAMED = 5
+_LISTED = 25
+_FEW_ANSWERS = 10
 _OPEN_REASONS = 3
 _OPEN_NOTICES = 5
 _OPEN_PROMPTS = 5
@@ -36,9 +39,45 @@ class Outline:
         self.view, self.record, self.links = view, view.record, links
 
     def lead(self) -> list[Section]:
-        """What was left undecided, and the reasons for the verdict that belong to no case."""
+        """The reasons for the verdict that belong to no single case."""
+        undecided = () if self.record.verdict == "fail" else self._undecided()
         contracts = Section(self.view.broken_contracts, _contract)
-        return _filled(_messages([*self._undecided(), *self._objections()], "warning"), reasons(self.view), contracts)
+        return _filled(_messages([*undecided, *self._objections()], "warning"), reasons(self.view), contracts)
+
+    def failures(self) -> list[Section]:
+        return _filled(Section(self._faults, self._group))
+
+    def cautions(self) -> list[Section]:
+        """On a red check, what was left undecided is a side matter."""
+        undecided = self._undecided() if self.record.verdict == "fail" else ()
+        return _filled(_messages([*undecided, *self._warnings()], "warning"))
+
+    def patterns(self) -> list[Section]:
+        return _filled(Section(with_news(self.record), change_blocks))
+
+    def changed_answers(self) -> list[Section]:
+        """The patterns, and the most changed answers. With no pattern in many cases, those are probably noise."""
+        record, changes = self.record, self.record.summary.answers
+        if changes is None:
+            return []
+        shown = [*(group[0] for group in self._faults), *rows_behind_a_fall(self.view)]
+        cases = [record.cases[position] for position in changes.most_changed]
+        cases = [case for case in cases if case.gate != "none" and not any(case is other for other in shown)]
+        telling = with_news(record) or changes.differing <= _FEW_ANSWERS
+        opened = cases[:1] if telling and record.verdict != "fail" else []
+        rest = cases[len(opened) :]
+        heading = f"{'Other' if opened else 'The most'} changed answers ({len(rest)} of {changes.differing:,})"
+        return _filled(
+            *self.patterns(),
+            Section(opened, partial(self._case, note="the most changed answer")),
+            Section(rest, self._case, heading, "folded"),
+        )
+
+    @cached_property
+    def _faults(self) -> list[list[CaseResult]]:
+        # A broad drop has no proved case, so the cases that slipped stand in as examples.
+        unproved = (*self.view.of["flaky"], *self.view.of["unconfirmed"]) if self.record.broad_drop else ()
+        return shown_in_full(self.view.blocking or [case for case in unproved if sum(case.moves) < 0])
 
     def figures(self) -> list[Section]:
         record = self.record
@@ -49,22 +88,23 @@ class Outline:
             table(("", "Tokens", "Cost"), plan_rows(record)),
             _messages(list(plan_notes(record, self.links is not None))),
             _messages(record.observations),
+        )
+
+    def small_print(self) -> list[Section]:
+        return _filled(
             _messages(list(self._limits())),
             Section([facts] if (facts := list(self._facts())) else [], lambda spans: [line(*spans, tone="quiet")]),
         )
 
-    def findings(self) -> list[Section]:
-        """The worst failures, then what else is open, then what is folded."""
+    def findings(self, in_full: bool) -> list[Section]:
+        """All that is left. Unless `in_full`, a further failure gets one line."""
         view = self.view
-        # A broad drop has no proved case, so the cases that slipped stand in as examples.
-        unproved = (*view.of["flaky"], *view.of["unconfirmed"]) if self.record.broad_drop else ()
-        slipped = [case for case in unproved if sum(case.moves) < 0]
-        groups = shown_in_full(view.blocking or slipped)
-        others = [case for case in view.blocking if not any(case is group[0] for group in groups)]
+        others = [case for case in view.blocking if not any(case is group[0] for group in self._faults)]
+        more = partial(self._case, with_checks=not in_full)
         sections = _filled(
-            Section(groups, self._group),
             Section(rows_behind_a_fall(view), self._case),
-            Section(others, self._case, f"More failures ({len(others):,})", "folded"),
+            *self.changed_answers(),
+            Section(others, more, f"More failures ({len(others):,})", "folded" if in_full else "listed", most=_LISTED),
             *self.besides_cases(),
             *(self._list(kind) for kind in KINDS if kind not in ("regressed", "failed")),
         )
@@ -80,12 +120,11 @@ class Outline:
         edit = partial(edit_blocks, suites=record.suites)
         prompts_title = "More prompt changes" if open_prompts else "Prompt changes"
         return _filled(
-            _messages(list(self._warnings()), "warning"),
             Section(record.untested_prompts[:_OPEN_PROMPTS], untested_blocks),
             Section(untested, untested_blocks, f"More prompts with no test ({len(untested):,})", "folded"),
             *detail_tables(self.view),
             metric_tables(self.view)[1],
-            *breakdown_tables(record.summary),
+            *breakdown_tables(record),
             Section(changes[:open_prompts], edit),
             _messages(record.notices[:_OPEN_NOTICES]),
             Section(prompts, edit, f"{prompts_title} ({len(prompts):,})", "folded"),
@@ -132,12 +171,15 @@ class Outline:
         if record.verdict == "pass" and record.visible_drop:
             least, most = (round(100 * drop) for drop in record.visible_drop)
             points = f"{least}" if least == most else f"{least} to {min(most, 100)}"
-            broad = f", or a fall of {points} points in a suite's pass rate" if least <= _LARGEST_DROP else ""
-            yield f"This run would probably have caught a case that nearly always fails now{broad}."
+            broad = f", or a suite's pass rate falling by {points} points" if least <= _LARGEST_DROP else ""
+            yield (
+                f"This run would probably have caught one case going from passing to nearly always failing{broad}. "
+                "Less than that can be missed."
+            )
         if unasked := sum(case.unpaired and case.base is None for case in record.cases):
             yield (
-                f"The budget was short, so the head was asked first, and {counted(unasked, 'case')} had no need of "
-                "the base. Fixes and changes in cost there were not measured."
+                f"The budget was short, so the base was not run for {counted(unasked, 'case')} that passed. "
+                "Fixes and changes in cost were not measured there."
             )
 
     def _facts(self) -> Iterator[str]:
@@ -160,7 +202,10 @@ class Outline:
     def _warnings(self) -> Iterator[str]:
         view = self.view
         if unconfirmed := len(view.of["unconfirmed"]):
-            yield f"The verdict was already certain, so no more was spent on {counted(unconfirmed, 'open case')}."
+            yield (
+                f"To save the budget once the check was red, {counted(unconfirmed, 'more case')} with a changed result "
+                f"{'was' if unconfirmed == 1 else 'were'} not retested. Such a change may be real, or chance."
+            )
         yield from self.record.eased
         if suited := [board.suite for board in self.record.summary.scoreboards if board.suits_metrics]:
             yield (
@@ -210,10 +255,10 @@ class Outline:
             cases, self._case, heading, "verbose" if kind in _UNREMARKABLE else "listed", most=KINDS[kind].most
         )
 
-    def _case(self, case: CaseResult) -> Iterator[Block]:
+    def _case(self, case: CaseResult, with_checks: bool = False, note: str = "") -> Iterator[Block]:
         if len(self._open_reasons.get(case.bare_reason, ())) > 1:
             case = replace(case, reason="")  # What stopped many cases is said once, at the top.
-        yield title(self.record, case, self.view.several_models)
+        yield line(*title(self.record, case, self.view.several_models, with_checks).spans, note)
         yield from details(self.record, case)
         yield from blame_blocks(case.blame)
 

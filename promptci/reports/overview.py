@@ -44,7 +44,7 @@ KINDS: dict[Kind, Style] = {
     "regressed": Style("Regressed", "bad"),
     "failed": Style("Failed", "bad"),
     "undecided": Style("Undecided", "warning"),
-    "unconfirmed": Style("Not followed up", "warning"),
+    "unconfirmed": Style("Not retested", "warning"),
     "untested": Style("Not tested", "warning", 20),
     "worse": Style("Rows that now fail", "warning", 5),
     "loosened": Style("Loosened", "warning"),

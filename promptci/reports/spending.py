@@ -21,7 +21,7 @@ def spend_facts(record: Record) -> Iterator[str]:
     if spend.cache_hits:
         yield f"{counted(spend.cache_hits, 'stored answer')} reused"
     if budget and budget.per == "pull_request":
-        yield f"PR budget {_use(budget)}"
+        yield f"PR budget {_use(budget)} used"
 
 
 def _use(budget: BudgetUse) -> str:
@@ -70,7 +70,7 @@ def pushes_covered(pushes: Pushes, budget: BudgetUse, of_every_case: bool) -> st
     limit = counted(left.tokens, "token") + ("" if left.usd is None else f" and {dollars(left.usd)}")
     whose = f"The {limit} left of the budget cover" if budget.used.tokens else f"A budget of {limit} covers"
     size = "with a change to every case" if of_every_case else "of this size"
-    return f"{whose} {covers} {size}. Five need about {amount(pushes.cost(5))}."
+    return f"{whose} {covers} {size}. Five pushes need about {amount(pushes.cost(5))}."
 
 
 def out_of_budget(record: Record, cases: int, in_action: bool) -> str:
@@ -85,7 +85,7 @@ def out_of_budget(record: Record, cases: int, in_action: bool) -> str:
         return text
     if budget.limit.usd is not None and budget.needed.usd is None:
         return f"{text} A dollar budget needs a price for every model: add `prices` to promptci.yaml."
-    text += f" Finishing needs up to about {amount(budget.needed)} more."
+    text += f" Finishing may take about {amount(budget.needed)} more."
     # The next push pays for this one's answers again if the workflow keeps no cache.
     again = Amount(record.spend.tokens, record.spend.usd) if is_shared else Amount()
     return f"{text} {_how_to_raise(budget, budget.needed + again, in_action)}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from promptci.core.record import Record, Revision
-from promptci.core.summary import Figures, Shift, SideFigures, Summary
+from promptci.core.summary import Figures, Shift, SideFigures
 from promptci.reports.blocks import Section, table
 from promptci.reports.overview import Overview, side_names
 from promptci.reports.text import dollars, quoted, seconds, signed
@@ -93,16 +93,17 @@ def _change_in_passes(gain: int, luck: int, regressed: int) -> str:
     proved = signed(gain - luck) if gain != luck else "0" if regressed else "none"
     if not luck:
         return proved
-    return "within noise" if proved == "none" else f"{proved}, and {signed(luck)} flaky"
+    return "within noise" if proved == "none" else f"{proved}, flaky cases aside"
 
 
 def _calls(side: SideFigures) -> str:
     return "1" if side.calls is None else f"{round(side.calls, 1):g}"
 
 
-def breakdown_tables(summary: Summary) -> Iterator[Section]:
+def breakdown_tables(record: Record) -> Iterator[Section]:
     """Only where there are several. Groups that block come first, so that a short table keeps them."""
-    for noun, groups in (("Model", summary.by_model), ("Suite", summary.by_suite)):
+    by_model = {} if record.mode == "candidate" else record.summary.by_model  # Candidates have their own table.
+    for noun, groups in (("Model", by_model), ("Suite", record.summary.by_suite)):
         if len(groups) > 1:
             ordered = sorted(groups.items(), key=lambda group: not group[1].blocks)
             # Latency tells models apart, and says little of a suite.

@@ -32,7 +32,14 @@ def terminal_report(record: Record, *, verbose: bool, color: bool, width: int | 
     """`width` is the terminal's. A log has none, and its sentences are not wrapped."""
     view = Overview(record)
     outline, pen, tone = Outline(view), _Pen(color, verbose, width), tone_of(record)
-    sections = [*outline.lead(), *outline.findings(), *outline.figures()]
+    sections = [
+        *outline.lead(),
+        *outline.failures(),
+        *outline.cautions(),
+        *outline.findings(verbose),
+        *outline.figures(),
+        *outline.small_print(),
+    ]
     paragraphs = [
         text for section in sections if verbose or section.prominence != "verbose" for text in pen.section(section)
     ]

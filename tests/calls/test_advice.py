@@ -123,11 +123,13 @@ def test_the_first_comment_says_how_far_the_budget_goes(repo, provider, runner, 
     provider.answer = noting_the_comment
     runner.run(runner.pull_request(), {"budget-tokens": 5_000_000})
 
-    assert re.search(r"5,000,000 tokens covers .* of this size. Five need about [\d,]+ tokens", first[0])
+    assert re.search(r"5,000,000 tokens covers .* of this size. Five pushes need about [\d,]+ tokens", first[0])
 
 
 def figures_in(text):
-    found = re.search(r"about (\d+) push.*?Five need about ([\d,]+) tokens \(\$([\d.]+)\)", " ".join(text.split()))
+    found = re.search(
+        r"about (\d+) push.*?Five pushes need about ([\d,]+) tokens \(\$([\d.]+)\)", " ".join(text.split())
+    )
     return int(found[1]), int(found[2].replace(",", "")), float(found[3])
 
 
@@ -152,4 +154,4 @@ def test_the_figure_for_five_pushes_covers_five_on_a_slightly_noisy_model(repo, 
 
 
 def test_init_says_what_the_budget_covers(repo):
-    assert "Five need about" in repo.promptci("init").stdout
+    assert "Five pushes need about" in repo.promptci("init").stdout

@@ -154,7 +154,7 @@ def test_the_html_report_gains_no_element(three_texts):
     page = Page(html)
     assert (page.tags.count("script"), page.links) == (2, ["data:,"])
     data = json.loads(re.search('<script id="data"[^>]*>([^<]*)</script>', html)[1])
-    assert data["rows"][0]["case"]["name"] == three_texts[0]
+    assert {row["case"]["name"] for row in data["rows"]} == set(three_texts)
 
 
 @settings(max_examples=200)

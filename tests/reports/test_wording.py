@@ -16,6 +16,7 @@ from promptci.reports.headline import headline
 from promptci.reports.markdown import markdown_report
 from promptci.reports.terminal import terminal_report
 from promptci.reports.text import dollars
+from promptci.support.strings import both_ends
 from tests.reports.records import LINKS, case, passing, record, regressed, scenes, side, unrun
 
 SCENES = scenes()
@@ -118,8 +119,8 @@ def test_the_answer_shown_is_one_that_failed():
 def test_cases_that_fail_alike_are_grouped():
     opened = markdown_report(SCENES["300-regressions"], LINKS).partition("<details>")[0]
 
-    assert opened.count("```diff") == 2
-    assert_says(SCENES["300-regressions"], "and 144 more", "0/150 (150 regressed)")
+    assert opened.count("```diff") == 1
+    assert_says(SCENES["300-regressions"], "and 294 more", "0/150 (150 regressed)")
 
 
 @pytest.mark.parametrize("limit", [1_000, 5_000, 60_000])
@@ -327,3 +328,18 @@ def test_a_short_diff_holds_both_texts(before, after):
 )
 def test_dollars(usd, text):
     assert dollars(usd) == text
+
+
+def test_the_reason_for_red_comes_before_side_matters():
+    comment = markdown_report(record(unrun("late", "undecided", cause="transient", reason="timed out"), regressed("a")))
+
+    assert comment.index("Expected to contain") < comment.index("timed out") < comment.index("| Passing")
+
+
+def test_drift_does_not_mark_the_middle_that_its_baseline_left_out():
+    text = " ".join(f"w{number}" for number in range(600))
+    failure = replace(regressed("a"), base=side(both_ends(text, 1500), 1), head=side(text, 0))
+
+    made = record(failure, mode="drift", prompt_changes=())
+
+    assert ("```diff" in markdown_report(made), made.summary.answers) == (False, None)

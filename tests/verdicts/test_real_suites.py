@@ -186,7 +186,7 @@ def test_a_lean_that_the_budget_cannot_settle_is_not_green(repo, provider):
 
 
 @pytest.mark.parametrize(
-    ("number", "words"), [(1, "fails now."), (20, "a fall of 16 points"), (200, "a fall of 7 points")]
+    ("number", "words"), [(1, "always failing."), (20, "falling by 16 points"), (200, "falling by 7 points")]
 )
 def test_a_green_report_says_what_it_could_have_seen(repo, provider, number, words):
     provider.answer = scripted()

@@ -82,7 +82,7 @@ def test_of_300_broken_cases_ten_are_proven_and_nothing_more_is_spent_on_the_res
     result = repo.compare()
 
     assert (result.code, Counter(result.changes.values())) == (1, {"regressed": 10, "unconfirmed": 290})
-    assert "10 cases regressed, 290 more may have" in result.stderr
+    assert "10 cases regressed, 290 more failed but not retested" in result.stderr
     assert len(provider.calls) <= 600 + 10 * 2 * 11
 
 

@@ -1,12 +1,14 @@
 // Text from the record only ever becomes text nodes. Rows are drawn a page at a time, and filled when opened.
 const PAGE = 100;
-const MOST_MATCHED = 4_000_000; // Pairs of words. Past this, two answers are shown without marks.
 const MARKS = { passed: "✓", failed: "✗", error: "!", skipped: "–" };
 
 const byId = (id) => document.getElementById(id);
-const { rows, kinds, sides: sideNames } = JSON.parse(byId("data").textContent);
+const { rows, kinds, abridged, sides: sideNames } = JSON.parse(byId("data").textContent);
 const filters = byId("filters");
 let matching = [];
+let words = [];
+let drawn = 0;
+rows.forEach((row, at) => (row.number = at));
 
 function element(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
@@ -16,56 +18,31 @@ function element(tag, className, ...children) {
 
 function prose(text) {
   const pieces = text.split(/(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)/);
-  return pieces.map((piece, at) => [piece, null, element("code", "", piece)][at % 3]);
+  return pieces.map((piece, at) => [piece, null, code(piece)][at % 3]);
 }
 
 const snippet = (...content) => element("div", "snippet", ...content);
 const folded = (title, ...content) => element("details", "", element("summary", "quiet", title), ...content);
 const joined = (parts) => parts.filter(Boolean).join(" · ");
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+const code = (text) => Object.assign(element("code", "", text), { dir: "auto" });
+const counted = (number) => number.toLocaleString("en");
+const callText = (call) => `${call.name}(${call.arguments})`;
+const address = () => new URLSearchParams(location.hash.slice(1));
 
 function answerText({ text, tool_calls = [] }) {
-  return [text, ...tool_calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n");
+  return [text, ...tool_calls.map(callText)].filter(Boolean).join("\n");
 }
 
-// Each text, with the words outside their longest common subsequence marked.
-function markedWords(before, after) {
-  const [old, now] = [before, after].map((text) => text.match(/\S+\s*|\s+/g) ?? []);
-  if (old.length * now.length > MOST_MATCHED) return [before, after];
-  const same = (i, j) => old[i].trimEnd() === now[j].trimEnd();
-  const longest = Array.from({ length: old.length + 1 }, () => new Uint16Array(now.length + 1));
-  for (let i = old.length - 1; i >= 0; i--) {
-    for (let j = now.length - 1; j >= 0; j--) {
-      longest[i][j] = same(i, j) ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
-    }
-  }
-  const [left, right] = [element("span", ""), element("span", "")];
-  const mark = (side, tag, word) => {
-    if (side.lastChild?.localName !== tag) side.append(element(tag, ""));
-    side.lastChild.append(word);
-  };
-  for (let i = 0, j = 0; i < old.length || j < now.length; ) {
-    if (i < old.length && j < now.length && same(i, j)) {
-      left.append(old[i++]);
-      right.append(now[j++]);
-    } else if (j === now.length || (i < old.length && longest[i + 1][j] >= longest[i][j + 1])) {
-      mark(left, "del", old[i++]);
-    } else {
-      mark(right, "ins", now[j++]);
-    }
-  }
-  return [left, right];
-}
-
-function checkItem({ check, status, expected, found, excerpt, score }) {
-  const reason = [expected, found].filter(Boolean).join(": ");
+function checkItem({ check, status, expected, found, excerpt, score, metrics = {} }) {
+  const reason = [expected && prose(expected), expected && found && ": ", found && element("span", "searched", prose(found))];
+  const scores = Object.entries({ score, ...metrics }).filter(([, value]) => value !== undefined);
   return element(
     "li",
     "",
     element("span", status, `${MARKS[status]} ${status} `),
-    element("code", "", check),
-    score !== undefined && ` score ${Number(score.toFixed(3))}`,
-    reason && element("p", "", prose(reason)),
+    code(check),
+    scores.map(([name, value]) => ` · ${name} ${Number(value.toFixed(3))}`),
+    (expected || found) && element("p", "", ...reason),
     excerpt && snippet(excerpt),
   );
 }
@@ -82,22 +59,50 @@ function sampleFacts({ usage, usd, latency = 0, served_model, cached, finish, ex
   ]);
 }
 
-function answerView({ sample, checks }, text) {
-  const calls = (sample.exchanges ?? []).map((call, at) =>
-    folded(`Model call ${at + 1}: ${call.model}`, snippet(call.request), snippet(call.answer)),
+// What each model call was given and what it did, in order.
+function traceView(exchanges) {
+  return exchanges.map(({ model, request, answer, tool_calls = [], turns = [] }, at) =>
+    folded(
+      joined([`Model call ${at + 1}`, model, tool_calls.length && `calls ${tool_calls.map(({ name }) => name).join(", ")}`]),
+      ...turns.map(({ role, text }) => [element("p", "label", role === "tool" ? "tool's result" : role), snippet(text)]),
+      element("p", "label", "model"),
+      snippet(answerText({ text: answer, tool_calls })),
+      folded("The whole request", snippet(request)),
+    ),
   );
+}
+
+// What stands above the answer, the answer, and what follows it.
+function answerView({ sample, checks }, text, question) {
+  const { unmet = [], met = [] } = Object.groupBy(checks, ({ status }) => (status === "passed" ? "met" : "unmet"));
+  const passed = met.length && folded(`${met.length} passed check${met.length > 1 ? "s" : ""}`, element("ul", "checks", met.map(checkItem)));
+  if (passed) passed.open = met.some(({ found = "" }) => words.some((word) => found.toLowerCase().includes(word)));
   return [
-    snippet(answerText(sample) ? text : element("span", "quiet", "(empty answer)")),
-    element("ul", "checks", checks.map(checkItem)),
-    element("p", "quiet", sampleFacts(sample)),
-    ...calls,
+    element("ul", "checks", unmet.map(checkItem)),
+    element("div", "snippet answer searched", answerText(sample) ? text : element("span", "quiet", "(empty answer)")),
+    element(
+      "div",
+      "",
+      passed,
+      sample.reasoning && folded("Reasoning", snippet(sample.reasoning)),
+      traceView(sample.exchanges ?? []),
+      question && folded("What was asked", snippet(question)),
+      element("p", "label", sampleFacts(sample)),
+    ),
   ];
+}
+
+const saidIn = ({ sample, checks }) => [answerText(sample), ...checks.map(({ found }) => found)].join("\n").toLowerCase();
+
+// The sample that has the most of the words searched for. Failing that, the one that shows the outcome.
+function sampleToShow(side, telling) {
+  const hits = (side?.answers ?? []).map((answer) => words.filter((word) => saidIn(answer).includes(word)).length);
+  return hits.reduce((best, count, at) => (count > hits[best] ? at : best), telling);
 }
 
 function sidesView(row) {
   const sides = [row.case.base, row.case.head];
-  const shown = [...row.shown];
-  const panes = sides.map(() => element("div", ""));
+  const shown = sides.map((side, which) => sampleToShow(side, row.shown[which]));
   const pickers = sides.map((side, which) =>
     (side?.answers ?? []).map(({ status }, at) => {
       const button = element("button", status, `${at + 1} ${MARKS[status]}`);
@@ -109,95 +114,139 @@ function sidesView(row) {
       return button;
     }),
   );
+  const headers = sides.map((side, which) => {
+    const title = side && joined([sides[0] && sideNames[which], side.model, `passed ${side.passed}/${side.total}`]);
+    return element("div", "", element("h4", "", title), pickers[which].length > 1 && element("div", "samples", pickers[which]));
+  });
+  const panes = sides.map((side, which) => side && element("section", "", headers[which]));
   function draw() {
     const answers = sides.map((side, which) => side?.answers[shown[which]]);
     const plain = answers.map((answer) => answer && answerText(answer.sample));
-    const texts = answers.every(Boolean) ? markedWords(...plain) : plain;
-    answers.forEach((answer, which) => {
-      panes[which].replaceChildren(...(answer ? answerView(answer, texts[which]) : ["No answer."]));
+    const texts = answers.every(Boolean) ? (abridged ? markedEnds : markedWords)(...plain) : plain;
+    panes.forEach((pane, which) => {
+      if (!pane) return;
+      while (pane.children.length > 1) pane.lastChild.remove();
+      pane.append(...(answers[which] ? answerView(answers[which], texts[which], sides[which].question) : [element("p", "", "No answer.")]));
       pickers[which].forEach((button, at) => (button.ariaPressed = at === shown[which]));
+      markFound(pane, words);
     });
   }
   draw();
-  const column = (side, which) =>
-    side &&
-    element(
-      "section",
-      "",
-      element("h3", "", joined([sides[0] && sideNames[which], side.model, `passed ${side.passed}/${side.total}`])),
-      pickers[which].length > 1 && element("div", "samples", pickers[which]),
-      panes[which],
-      side.question && folded("What was asked", snippet(side.question)),
-    );
-  return element("div", "sides", sides.map(column));
+  return element("div", "sides", panes);
+}
+
+function blockView({ spans, parts }) {
+  if (spans) return element("p", "", prose(joined(spans)));
+  return element("div", "snippet lines", parts.map(([sign, text]) => element({ "-": "del", "+": "ins" }[sign] ?? "span", "", text)));
 }
 
 function caseBody(row) {
-  const { path, line, model, reason, vars = {} } = row.case;
-  return element(
+  const { name, suite, path, line, model, reason, vars = {} } = row.case;
+  const href = `#${new URLSearchParams({ suite, model, case: name })}`;
+  const body = element(
     "div",
     "body",
-    element("p", "quiet", joined([`${path}:${line}`, model])),
-    reason && snippet(reason),
-    Object.entries(vars).map(([name, value]) => element("p", "", `${name}: `, element("code", "", asText(value)))),
+    element("p", "label", `${path}:${line} · `, Object.assign(element("a", "", "Link to this case"), { href })),
+    reason && element("div", "snippet searched", reason),
+    row.blame.map(blockView),
+    ...Object.entries(vars).map(([name, value]) => [element("p", "label", name), element("div", "snippet input searched", value)]),
     sidesView(row),
   );
+  markFound(body, words);
+  return body;
 }
 
-function caseView(row) {
-  const { title, tone } = kinds[row.kind];
+function caseView(row, open) {
   const where = ["suite", "model"].map((field) => byId(field).length > 2 && row.case[field]);
   const summary = element(
     "summary",
     "",
-    element("span", `kind ${tone}`, title),
-    element("strong", "", row.case.name),
-    element("span", "quiet", prose(joined([...where, ...row.notes]))),
+    Object.assign(element("strong", "searched", row.case.name), { dir: "auto" }),
+    element("span", "quiet", prose(joined([...row.notes, ...where]))),
   );
-  const view = element("details", "case", summary);
-  view.addEventListener("toggle", () => view.append(caseBody(row)), { once: true });
+  markFound(summary, words);
+  const view = Object.assign(element("details", "case", summary), { open });
+  view.dataset.number = row.number;
+  const fill = () => view.childElementCount > 1 || view.append(caseBody(row));
+  if (open) fill();
+  view.ontoggle = fill;
+  summary.onclick = () => setTimeout(rememberOpenCases);
   return view;
 }
 
-function searchText({ case: { name, suite, model, reason, vars = {}, base, head }, notes }) {
-  const answers = [base, head].flatMap((side) => side?.answers ?? []);
-  const said = answers.flatMap(({ sample, checks }) => [
-    answerText(sample),
-    ...checks.flatMap((result) => [result.check, result.found]),
-  ]);
-  const texts = new Set([name, suite, model, reason, ...notes, ...Object.values(vars).map(asText), ...said]);
-  return [...texts].join("\n").toLowerCase();
+function rememberOpenCases() {
+  const view = address();
+  view.set("open", [...document.querySelectorAll(".case[open]")].map(({ dataset }) => dataset.number).join("."));
+  history.replaceState(null, "", `#${view}`);
 }
 
-function showMore() {
-  const list = byId("cases");
-  const added = matching.slice(list.childElementCount, list.childElementCount + PAGE).map(caseView);
-  list.append(...added);
-  const [shown, found, all] = [list.childElementCount, matching.length, rows.length].map((n) => n.toLocaleString("en"));
-  byId("count").textContent = joined([`${found} of ${all} cases`, shown !== found && `the first ${shown} shown`]);
-  byId("more").hidden = shown === found;
+// Checks' labels and what they expect are left out: they are the same in every case.
+function searchText({ case: { name, reason, vars = {}, base, head } }) {
+  const said = [base, head].flatMap((side) => side?.answers ?? []).map(saidIn);
+  return [...new Set([name, reason, ...Object.values(vars), ...said])].join("\n").toLowerCase();
+}
+
+const groupOf = (row) => row && `${row.kind} ${row.group}`;
+
+function groupHeading(row) {
+  const { title, tone } = kinds[row.kind];
+  const size = matching.filter((other) => other.kind === row.kind && groupOf(other) === groupOf(row)).length;
+  const checks = row.group.slice(0, 3).flatMap((check) => [" ", code(check)]);
+  return element("h3", "group", element("span", tone, title), checks, element("span", "quiet", ` (${counted(size)})`));
+}
+
+function showMore(count, isOpen) {
+  const added = matching.slice(drawn, drawn + count).map((row) => {
+    const view = caseView(row, isOpen(row));
+    byId("cases").append(...(groupOf(row) === groupOf(matching[drawn++ - 1]) ? [] : [groupHeading(row)]), view);
+    return view;
+  });
+  const some = drawn < matching.length && `the first ${counted(drawn)} shown`;
+  byId("count").textContent = joined([`${counted(matching.length)} of ${counted(rows.length)} cases`, some]);
+  byId("more").hidden = !some;
   return added;
 }
 
-function applyFilters() {
-  const kind = new FormData(filters).get("kind");
-  const [suite, model] = [byId("suite").value, byId("model").value];
-  const words = byId("search").value.toLowerCase().match(/\S+/g) ?? [];
-  matching = rows.filter(
+// The address holds the view, so that reload, Back and a link all show the same.
+function showView() {
+  const view = address();
+  const [kind, suite, model, search, name] = ["kind", "suite", "model", "q", "case"].map((key) => view.get(key) ?? "");
+  for (const [key, value] of Object.entries({ kind, suite, model, q: search })) {
+    if (filters.elements[key].value !== value) filters.elements[key].value = value;
+  }
+  words = search.toLowerCase().match(/\S+/g) ?? [];
+  const found = rows.filter(
     (row) =>
-      (!kind || row.kind === kind) &&
       (!suite || row.case.suite === suite) &&
       (!model || row.case.model === model) &&
       words.every((word) => (row.text ??= searchText(row)).includes(word)),
   );
+  const byKind = { ...Object.groupBy(found, (row) => row.kind), "": found };
+  for (const chip of filters.querySelectorAll(".chip input")) {
+    chip.nextElementSibling.textContent = counted(byKind[chip.value]?.length ?? 0);
+    if (name) chip.checked = false; // So that choosing "All" leads back from one case.
+  }
+  matching = (byKind[kind] ?? []).filter((row) => !name || row.case.name === name);
+  const [first] = matching;
+  const opensFirst = first && (matching.length === 1 || first.case.blocks || words.length);
+  const open = new Set(view.has("open") ? view.get("open").match(/\d+/g)?.map(Number) : opensFirst ? [first.number] : []);
+  drawn = 0;
   byId("cases").replaceChildren();
-  const [first] = showMore();
-  if (first && (matching.length === 1 || matching[0].case.blocks)) first.open = true;
+  showMore(Math.max(PAGE, 1 + matching.findLastIndex((row) => open.has(row.number))), (row) => open.has(row.number));
+  if (name) filters.scrollIntoView();
 }
 
-filters.oninput = applyFilters;
+filters.oninput = ({ target }) => {
+  // Leaving one case's link leaves its suite and model too.
+  if (address().has("case") && target.name === "kind") byId("suite").value = byId("model").value = "";
+  const view = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
+  // A search is one step back, not one for each letter.
+  history[target.name === "q" && address().has("q") ? "replaceState" : "pushState"](null, "", `#${view}`);
+  showView();
+};
+window.onhashchange = showView;
 filters.onsubmit = (event) => event.preventDefault();
-byId("more").onclick = () => showMore()[0].firstChild.focus();
+byId("more").onclick = () => showMore(PAGE, () => false)[0].firstChild.focus();
 byId("theme").onclick = () => {
   const { dataset } = document.documentElement;
   const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -209,4 +258,4 @@ document.onkeydown = (event) => {
     byId("search").focus();
   }
 };
-applyFilters();
+showView();
