@@ -147,16 +147,20 @@ def test_every_stripped_library_loads(tmp_path):
     assert int(python_in(tmp_path, script)) > 10
 
 
-def test_bedrock_signs_its_calls_and_every_way_to_sign_in_is_there(tmp_path):
+def test_bedrock_signs_its_calls_and_every_way_to_sign_in_is_there(repo, provider):
+    provider.answer = scripted()
+    repo.write("promptci.yaml", {"providers": {"bedrock": {"base_url": provider.url, "region": "eu-west-1"}}})
+    repo.write(PATH, suite(case("a"), model="bedrock/anthropic.claude-haiku-5-5"))
+    environ = provider.environ | dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy-0123456789")
+    environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": provider.url}
     script = """
         import boto3, google.auth.transport.requests
-        from anthropic.lib.bedrock._auth import get_auth_headers
-        for service in ("sts", "sso", "sso-oidc", "signin", "bedrock-runtime"):
-            boto3.client(service)
-        unset = dict.fromkeys(["aws_access_key", "aws_secret_key", "aws_session_token", "profile", "region"])
-        print(get_auth_headers(method="POST", url="http://127.0.0.1:9", headers={}, data="{}", **unset))
+        for service in ("sts", "sso", "sso-oidc", "signin"):
+            boto3.client(service, region_name="eu-west-1")
     """
-    environ = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy")
-    environ |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
 
-    assert "AWS4-HMAC-SHA256" in python_in(tmp_path, script, environ | {"AWS_EC2_METADATA_DISABLED": "true"})
+    done = in_container(repo.root, repo.root, environ, "run")
+
+    assert done.returncode == 0, done.stdout
+    assert provider.calls[0].headers["Authorization"].startswith("AWS4-HMAC-SHA256")
+    python_in(repo.root, script, environ)
