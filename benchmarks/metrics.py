@@ -117,7 +117,7 @@ async def _pull_request(pairs: Sequence[Pair], change: Change, rng: random.Rando
         sampler = Fixed({"base": before, "head": after})
         trials.append(Trial(TrialSetup(sampler=sampler, has_base=True, can_block=False, needs_both_sides=True)))
     await Sampling(trials).run()
-    cases = tuple(trial_result(pair, trial, comparing=True) for pair, trial in zip(pairs, trials, strict=True))
+    cases = tuple(trial_result(pair, trial, True, len(pairs)) for pair, trial in zip(pairs, trials, strict=True))
     return conclude(Results(mode="compare", cases=cases, scoring={"suite": Scoring("metrics", ("class",))}), Policy())
 
 

@@ -19,12 +19,11 @@ from promptci.evaluation.comparisons import Comparison
 from promptci.evaluation.grading import Grading
 from promptci.evaluation.pairing import Pair, fingerprint
 from promptci.evaluation.plan import Plan
-from promptci.evaluation.results import both_ends
 from promptci.evaluation.samplers import LiveSampler
 from promptci.evaluation.scores import scores_of
 from promptci.evaluation.trial import GradedSample, Trial, TrialSetup
 from promptci.support.digest import digest
-from promptci.support.strings import first_few
+from promptci.support.strings import both_ends, first_few
 
 _LONGEST_EXAMPLE = 1500
 _MOST_NAMES = 10

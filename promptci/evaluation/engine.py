@@ -95,9 +95,9 @@ async def evaluate(
         for position, pair in enumerate(plan.pairs):
             if trial := trials.get(position):
                 loosened = await _loosened_checks(pair, trial, caller) if trial.decided and trial.has_base else ()
-                cases.append(trial_result(pair, trial, plan.mode != "run", loosened))
+                cases.append(trial_result(pair, trial, plan.mode != "run", len(trials), loosened))
             else:
-                cases.append(await _stored_result(pair, caller) or _passed_over(pair))
+                cases.append(await _stored_result(pair, caller, len(plan.pairs)) or _passed_over(pair))
 
     async with caller:
         await until_stopped(work(), stop)
@@ -108,7 +108,7 @@ async def evaluate(
     for position, pair in islice(enumerate(plan.pairs), len(cases), None):
         if trial := trials.get(position):
             trial.cancel()
-        cases.append(trial_result(pair, trial, plan.mode != "run") if trial else _passed_over(pair))
+        cases.append(trial_result(pair, trial, plan.mode != "run", len(trials)) if trial else _passed_over(pair))
 
     return replace(
         _results(plan, cases),
@@ -167,7 +167,7 @@ async def _loosened_checks(pair: Pair, trial: Trial, caller: Caller) -> tuple[st
     return (*eased, *(check.label for check in dropped if check.identity in failed))
 
 
-async def _stored_result(pair: Pair, caller: Caller) -> CaseResult | None:
+async def _stored_result(pair: Pair, caller: Caller, among: int) -> CaseResult | None:
     """An unchanged case is not called, but a result that is there for free is shown."""
     head = pair.head
     if head is None or head.target.open_ended or not all(caller.stored(each, 0) for each in head.target.requests):
@@ -176,7 +176,7 @@ async def _stored_result(pair: Pair, caller: Caller) -> CaseResult | None:
     if sample.problem:
         return None
     trial = Trial(TrialSetup(sampler=LiveSampler(caller, grading)), head=[sample])
-    return replace(trial_result(pair, trial, comparing=True), change="unchanged")
+    return replace(trial_result(pair, trial, comparing=True, among=among), change="unchanged")
 
 
 def _passed_over(pair: Pair) -> CaseResult:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,14 +12,16 @@ from promptci.evaluation.pairing import Pair
 from promptci.evaluation.rule import CheckChange
 from promptci.evaluation.scores import scored_base, scored_head
 from promptci.evaluation.trial import GradedSample, Trial
+from promptci.support.strings import both_ends
 
-_LONGEST_QUESTION = 2000
-_LONGEST_VAR = 500
+_ROOM = 10_000_000
+"""Characters of prompts in a side of the record. Cases share them, so only a large run's long prompts are shortened."""
+_LEAST_ROOM = 2000
 _BY_IMPORTANCE: tuple[CheckChange, ...] = ("regressed", "still_failing", "fixed", "flaky", "still_passing")
 _PROVEN_STATUS: dict[CheckChange, Status] = {"regressed": "failed", "still_failing": "failed", "fixed": "passed"}
 
 
-def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResult:
+def unsampled_result(pair: Pair, change: Change | None, reason: str, room: int = _LEAST_ROOM) -> CaseResult:
     case = pair.case
     return CaseResult(
         suite=case.suite,
@@ -34,20 +35,22 @@ def unsampled_result(pair: Pair, change: Change | None, reason: str) -> CaseResu
         gate=case.gate,
         known_failure=case.known_failure,
         newly_known=_newly_known(pair),
-        vars={name: both_ends(value, _LONGEST_VAR) for name, value in case.vars.items()},
+        vars={name: both_ends(it, room // 4) if isinstance(it, str) else it for name, it in case.vars.items()},
     )
 
 
-def trial_result(pair: Pair, trial: Trial, comparing: bool, loosened: tuple[str, ...] = ()) -> CaseResult:
+def trial_result(pair: Pair, trial: Trial, comparing: bool, among: int, loosened: tuple[str, ...] = ()) -> CaseResult:
+    """`among` is the number of cases in the run."""
+    room = max(_ROOM // among, _LEAST_ROOM)
     stopped = trial.stopped
     last = {stopped.side: stopped.sample} if stopped else {}
-    head = _side(pair.case, trial.head, last.get("head"))
+    head = _side(pair.case, trial.head, last.get("head"), room)
     asked_base = trial.has_base and (trial.base or stopped)
-    base = _side(pair.base, trial.base, last.get("base")) if pair.base and asked_base else None
+    base = _side(pair.base, trial.base, last.get("base"), room) if pair.base and asked_base else None
     if trial.head and not stopped:
         head = scored_head(head, pair.case, trial.head[0])
         base = scored_base(base, pair, trial.base[0]) if base else None
-    result = replace(unsampled_result(pair, None, ""), status=head.status, head=head, base=base)
+    result = replace(unsampled_result(pair, None, "", room), status=head.status, head=head, base=base)
     if stopped:
         reason = ON_BASE * (stopped.side == "base") + stopped.problem.message
         result = replace(result, reason=reason, cause=stopped.problem.cause)
@@ -130,7 +133,7 @@ def _fails_beyond_what_was_accepted(pair: Pair, trial: Trial, regressed: Sequenc
     return fell_further or all(sample.failed - broken for sample in trial.base)
 
 
-def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None) -> SideResult:
+def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None, room: int) -> SideResult:
     """`last` is the sample at which the trial met a problem, if that was on this side."""
     graded = [*samples, last] if last and last.failed else samples
     passed = sum(not sample.failed for sample in graded)
@@ -147,15 +150,5 @@ def _side(case: Case, samples: Sequence[GradedSample], last: GradedSample | None
         passed=passed,
         total=len(graded),
         answers=tuple(answer for sample in (*samples, last) if sample for answer in sample.answers),
-        question=both_ends(case.target.question, _LONGEST_QUESTION),
+        question=both_ends(case.target.question, room),
     )
-
-
-def both_ends(value: Any, limit: int) -> Any:
-    """A long text keeps its two ends, cut at white space so that no part of a secret is left behind."""
-    if not isinstance(value, str):
-        return value
-    if len(value) <= limit:
-        return str(value)
-    start, end = value[: limit // 2].rpartition(" ")[0], value[-limit // 2 :].partition(" ")[2]
-    return f"{start} … {end}"

@@ -60,3 +60,14 @@ def test_one_fault_in_eight_cases_is_shown_once(repo, provider):
 
     assert (result.code, opened.count("Expected "), folded.count("Expected ")) == (1, 1, 0)
     assert folded.count("fails `not_contains: voucher`") == 7
+
+
+def test_a_long_prompt_and_input_are_kept_as_they_are(repo, provider):
+    text = "one more line\n" * 400 + "the end"
+    tests = [{"name": "t", "vars": {"text": text}, "assert": [{"min_length": 1}]}]
+    repo.write(SUITE, {"model": "ollama/small", "prompt": "{{ text }}", "tests": tests})
+    provider.answer = lambda call: "Fine."
+
+    found = repo.run().cases["t"]
+
+    assert (found["vars"]["text"], text in found["head"]["question"]) == (text, True)

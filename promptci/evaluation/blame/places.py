@@ -14,7 +14,7 @@ from promptci.core.blame import Edit
 from promptci.core.case import Case, Source
 from promptci.core.request import Message, Model
 from promptci.evaluation.blame.variants import ABSENT, Piece, aligned
-from promptci.evaluation.results import both_ends
+from promptci.support.strings import both_ends
 
 Read = Callable[[str], str]
 """Gives the text of one of the head's files."""
