@@ -72,7 +72,7 @@ outputs:
   failed:
     description: The number of cases that fail on head.
   regressed:
-    description: The number of cases that the change broke.
+    description: The number of cases that the change is proven to break. Proving stops at about ten.
   fixed:
     description: The number of cases that the change mended.
   metrics:

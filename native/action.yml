@@ -77,7 +77,7 @@ outputs:
     description: The number of cases that fail on head.
   regressed:
     value: ${{ steps.promptci.outputs.regressed }}
-    description: The number of cases that the change broke.
+    description: The number of cases that the change is proven to break. Proving stops at about ten.
   fixed:
     value: ${{ steps.promptci.outputs.fixed }}
     description: The number of cases that the change mended.

@@ -54,8 +54,12 @@ def test_a_filter_that_got_stricter_since_the_base_was_cached_is_not_the_changes
 
 @pytest.mark.parametrize("gate", ["cases", "metrics"])
 def test_a_run_that_is_cancelled_while_it_renews_an_old_base_is_not_red(repo, provider, gate):
-    cache_the_base(repo, provider, *cases(30), gate=gate)
-    provider.answer = lambda call: "no" if call.texts[0] == "head" else Reply("no", delay=30)
+    provider.answer = scripted(head={f"t{number}": "no" for number in range(30)})
+    change_prompt(repo, *cases(30 if gate == "metrics" else 1), gate=gate)
+    assert repo.compare().code == 1
+    repo.edit(PATH, "system: head", "system: later")
+    provider.calls.clear()
+    provider.answer = lambda call: "no" if call.texts[0] == "later" else Reply("no", delay=30)
 
     cancelled = repo.spawn("compare")
     wait_until(lambda: any(call.texts[0] == "base" for call in provider.calls))
