@@ -86,6 +86,7 @@ JUDGED = [
     {"type": "llm-rubric", "value": "It apologises"},
     {"type": "llm-rubric", "value": "It apologises to {{ city }}", "threshold": 0.95},
     {"type": "llm-rubric", "value": "It apologises", "provider": "anthropic:messages:claude-haiku-5-5"},
+    {"type": "llm-rubric", "value": "It says that it regrets", "provider": "tested"},
 ]
 A, P, HALF = (
     {"type": "contains", "value": "a"},
@@ -122,7 +123,7 @@ def grid(answers, checks, tests=()):
     tests = [*tests, *({"assert": [c | {"type": no + c["type"]}]} for c in checks for no in ("", "not-"))]
     config = {
         "prompts": ["{{ answer }}"],
-        "providers": [CHAT],
+        "providers": [{"id": CHAT, "label": "tested"}],
         "defaultTest": {"vars": {"city": "Paris"}},
         "tests": [
             {"description": f"{''.join(json.dumps(test).split())} {n}", "vars": {"answer": text}, **test}

@@ -28,7 +28,7 @@ def run(repo, data):
 @pytest.mark.parametrize(
     ("name", "passed", "failed"),
     [
-        *(("rules", 832, 1044), ("python", 10, 14), ("judged", 6, 6), ("prompts", 28, 27)),
+        *(("rules", 832, 1044), ("python", 10, 14), ("judged", 8, 8), ("prompts", 28, 27)),
         *(("providers", 21, 14), ("test files", 7, 3), ("programs", 3, 3)),
     ],
 )

@@ -47,7 +47,7 @@ def describe(path: str, files: Files, log: ProblemLog) -> Description:
         loader.notice(config["redteam"], "`redteam` makes no tests here, as in `promptfoo eval`.")
 
     providers = Providers(loader)
-    listed = list(providers.read(config["providers"] or config["targets"]))
+    listed = providers.listed = list(providers.read(config["providers"] or config["targets"]))
     if not listed:
         raise config.fault("this config has no `providers`", "add the one that you give promptfoo's `--providers`")
     matrix = _Matrix(loader, providers, listed, read_prompts(config["prompts"], loader))

@@ -78,6 +78,8 @@ class Providers:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._routes: dict[str, _Route] = {}
+        self.listed: list[Provider] = []
+        """The config's own, which a check may name as its judge."""
 
     def read(self, node: Node) -> Iterator[Provider]:
         for entry in node.items():
@@ -97,7 +99,8 @@ class Providers:
             node = node[purpose]
         elif purpose == "embedding" and "embed" not in str(node.value):
             return None
-        provider = next(self.read(node), None)
+        named = [each for each in reversed(self.listed) if node.value in (each.id, each.label)]
+        provider = named[0] if named else next(self.read(node), None)
         if provider is None or provider.model is None:
             raise node.unsupported("a judge that is not a model", "name a model, such as `openai:gpt-6-sol`")
         return provider.model
