@@ -34,12 +34,12 @@ class News(Struct, frozen=True):
         if self.acceptable and ref is None:
             steps.append("To accept today's answers, run `promptci drift --update-baseline` and commit the file.")
         elif self.acceptable:
-            workflow = f"{context.repository_url}/actions/workflows/{context.workflow_path.rpartition('/')[2]}"
+            workflow = context.workflow_url
             steps.append(f"To accept today's answers, [run the workflow]({workflow}) with `accept-drift` ticked.")
         if ref and record.verdict == "fail":
             steps.append(f"To reproduce it, first get the baseline: `{fetch_command(ref)}`.")
         steps.append("To try another model, run `promptci drift --candidate MODEL`, then change the suites.")
-        links = Links(files=f"{context.repository_url}/blob/{context.sha}", details=context.run_url)
+        links = Links(files=context.url_of_files(context.sha), details=context.run_url)
         return "\n\n".join(
             [
                 markdown_report(record, links, _REPORT_BYTES).rstrip(),
