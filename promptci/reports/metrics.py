@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 from promptci.core.metrics import PASS_RATE, Classification, ClassResult, Metric, Scoreboard
 from promptci.core.record import CaseResult
 from promptci.reports.blocks import Section, message, table
+from promptci.reports.cases import telling_answers
 from promptci.reports.overview import Overview, side_names
 from promptci.reports.text import quoted, signed
 from promptci.support.strings import counted
@@ -128,11 +129,14 @@ def reasons(view: Overview) -> Section:
 
 
 def rows_behind_a_fall(view: Overview) -> list[CaseResult]:
-    """A few rows to look at, from the first metric that blocks."""
+    """A few rows with different answers, from the first metric that blocks."""
     for board, metric in blocking(view):
         column = _column_of(board, metric)
         rows = (case for case in view.of["worse"] if (case.suite, case.model) == (board.suite, board.model))
-        return [case for case in rows if not column or case.group(column) == metric.group][:_MOST_EXAMPLES]
+        examples: dict[tuple[str, ...], CaseResult] = {}
+        for case in (case for case in rows if not column or case.group(column) == metric.group):
+            examples.setdefault(tuple(each.sample.with_calls for each in telling_answers(case) if each), case)
+        return list(examples.values())[:_MOST_EXAMPLES]
     return []
 
 
@@ -156,7 +160,7 @@ def _table(view: Overview, heading: str, rows: Sequence[tuple[str, Metric]]) -> 
         cells = [(name, f"{each.rows:,}", _value(each, each.head), _interval(each)) for name, each in rows]
         return table((heading, "Rows", "Mean", "95% interval"), cells)
     return table(
-        (heading, "Rows", *side_names(view.record), "change", "95% interval"),
+        (heading, "Rows", *side_names(view.record), "change", "95% interval of change"),
         [
             (
                 name,

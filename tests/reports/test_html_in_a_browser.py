@@ -178,7 +178,7 @@ def test_only_the_change_is_marked(show, name):
 def test_indentation_and_invisible_characters_are_spelled_out(show):
     page = show(record(answered("if a:\n  b\nc d", "if a:\n    b\nc\u200b d")))
 
-    assert marks(page) == [["↵\n··"], ["↵\n····", "\\u200b·"]]
+    assert marks(page) == [["↵\n··"], ["↵\n····", "\\u200b"]]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,10 @@ function markedWords(before, after) {
   return sharedWords(lists).map((shared, side) => {
     const runs = [];
     lists[side].forEach((word, at) => (at && shared[at] === shared[at - 1] ? (runs.at(-1)[1] += word) : runs.push([shared[at], word])));
-    return runs.map(([same, text]) => (same ? text : element(side ? "ins" : "del", "", spelledOut(text))));
+    return runs.flatMap(([same, text]) => {
+      const marked = text.replace(/(?<=\S) $/, "");
+      return same ? text : [element(side ? "ins" : "del", "", spelledOut(marked)), text.slice(marked.length)];
+    });
   });
 }
 
