@@ -8,6 +8,7 @@ from promptci.core.case import Case
 from promptci.evaluation.forecast import forecast, worst_case
 from promptci.evaluation.pairing import Pair
 from promptci.evaluation.plan import sampled_sides
+from promptci.evaluation.sampling import CLEAN_PROOF, SHOWN
 from promptci.evaluation.trial import Side, Trial
 
 _PROGRAM_GUESS = 1e-9
@@ -42,11 +43,11 @@ class ExpectedCosts:
 
 
 def expected_costs(pairs: Mapping[Trial, Pair], caller: Caller) -> ExpectedCosts | None:
-    """None if no base is asked, or if the budget covers one sample a side twice over at its worst."""
+    """None if no base is asked, or if the budget covers the first samples and proofs twice over at their worst."""
     if not any(asks_base(trial, pair) for trial, pair in pairs.items()):
         return None
     cases = [case for pair in pairs.values() for case in sampled_sides(pair)]
-    worst = worst_case(cases, caller.prices) * 2
+    worst = worst_case(cases, caller.prices) * 2 * (1 + CLEAN_PROOF * min(SHOWN / len(pairs), 1))
     fits = caller.budget.affords(worst if caller.budget.limit.usd is not None else Amount(worst.tokens))
     return None if fits and not any(case.target.open_ended for case in cases) else ExpectedCosts(pairs, caller)
 

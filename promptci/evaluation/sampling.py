@@ -16,6 +16,8 @@ SHOWN = 10
 """Once the verdict is certainly red, this many failures are proven for the report, and the rest are left."""
 _FIRST_BATCH = 20
 _RETRIES = 2
+CLEAN_PROOF = 9
+"""The samples a side that a clean break usually takes."""
 _SHORT_PROOF = 15
 """Samples a side. They prove a clean break in a suite of any size."""
 _FEWEST_PAIRS = 30
@@ -162,12 +164,26 @@ class Sampling:
             if self._red and self._head_first:
                 waiting = [trial for trial in waiting if trial.head[0].failed]
             size = SHOWN - self._shown if self._red else size
-            wave, waiting, size = waiting[:size], waiting[size:], size * 4
+            if not (wave := self._affordable(waiting[:size])):
+                return
+            waiting, size = waiting[len(wave) :], len(wave) * 4
             await for_each(wave, finish)
             proven = sum(map(_blocks, wave))
             self._red |= proven > 0 and self._stops_early
             # A flip that is dismissed costs little, unless money is short or all the cases have slipped.
             self._shown += len(wave) if self._red and (self._head_first or self._dropped) else proven
+
+    def _affordable(self, wave: Sequence[Trial]) -> Sequence[Trial]:
+        """As many as half of what is left could prove, so that the budget does not end with every proof half done.
+
+        Once the verdict is red that may be none, and the other half is for the push that mends it.
+        """
+        while self._costs and len(wave) > (not self._red):
+            one_sample = self._costs.share_of_budget(wave, "base") + self._costs.share_of_budget(wave, "head")
+            if one_sample * CLEAN_PROOF <= 0.5:
+                break
+            wave = wave[: len(wave) // 2]
+        return wave
 
     async def _take(self, trial: Trial, need: Need) -> None:
         await trial.take(need)
