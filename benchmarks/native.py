@@ -1,15 +1,16 @@
 """The native action from its first step to the verdict, on a pull request that changes only the README.
 
-python -m benchmarks.native. Needs PyPI and zstd. `tar --zstd` stands in for actions/cache, which uses it too.
+python -m benchmarks.native. The job's Python is `python3` on the PATH. Needs PyPI and zstd.
+`tar --zstd` stands in for actions/cache, which uses it too.
 """
 
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import yaml
 
@@ -23,14 +24,21 @@ WARM_ROUNDS = 5
 STEPS = {step.get("id"): step for step in yaml.safe_load((PROJECT / "native/action.yml").read_text())["runs"]["steps"]}
 
 
-def one_job(runner: Runner, archive: Path) -> dict[str, float]:
+class Seconds(NamedTuple):
+    elapsed: float
+    processor: float
+
+
+def one_job(runner: Runner, archive: Path) -> dict[str, Seconds]:
     job = runner.job(runner.pull_request())
     environ = os.environ | job.environ | {"OLLAMA_HOST": "http://127.0.0.1:9", "PIP_NO_CACHE_DIR": "1"}
-    environ |= {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "RUNNER_TEMP": str(job.folder)}
+    environ |= {"RUNNER_TEMP": str(job.folder)}
     environ |= {"GITHUB_ACTION_PATH": str(PROJECT / "native"), "PROMPTCI_INPUTS": json.dumps({"github-token": TOKEN})}
 
-    def seconds(script: str) -> float:
-        return measure(["bash", "-e", "-c", script], job.workspace, environ).seconds
+    def seconds(script: str) -> Seconds:
+        before = sum(os.times()[2:4])
+        elapsed = measure(["bash", "-e", "-c", script], job.workspace, environ).seconds
+        return Seconds(elapsed, sum(os.times()[2:4]) - before)
 
     times = {"find the key": seconds(STEPS["packages"]["run"])}
     [folder] = (line[7:] for line in (job.folder / "output").read_text().splitlines() if line.startswith("folder="))
@@ -46,9 +54,11 @@ def one_job(runner: Runner, archive: Path) -> dict[str, float]:
     return times
 
 
-def show(name: str, jobs: list[dict[str, float]]) -> None:
-    parts = ", ".join(f"{step} {median(job[step] for job in jobs):.2f}" for step in jobs[0])
-    print(f"{name}: {median(sum(job.values()) for job in jobs):.2f} s ({parts})", flush=True)
+def show(name: str, jobs: list[dict[str, Seconds]]) -> None:
+    for clock in Seconds._fields:
+        steps = {step: median(getattr(job[step], clock) for job in jobs) for step in jobs[0]}
+        parts = ", ".join(f"{step} {seconds:.2f}" for step, seconds in steps.items())
+        print(f"{name}, {clock}: {sum(steps.values()):.2f} s ({parts})", flush=True)
 
 
 def main() -> None:
