@@ -30,6 +30,8 @@ class SideFigures(Struct, frozen=True, kw_only=True):
 
     passed: int
     cases: int
+    tested: int
+    """The cases but those whose answers are only shown, which neither pass nor fail."""
     usd: float | None
     tokens: float | None
     latency: float

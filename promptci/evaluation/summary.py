@@ -47,12 +47,14 @@ def summarize(results: Results) -> Summary:
 
 def _figures(cases: Sequence[CaseResult]) -> Figures:
     blocks = any(case.blocks for case in cases)
+    tested = [case for case in cases if case.gate != "none"]
     if not (sides := _compared_sides(cases)):
-        return Figures(head=_side_figures([case.head for case in cases if case.head]), blocks=blocks)
-    flaky = _compared_sides([case for case in cases if case.change == "flaky" and not case.fails_as_known])
+        return Figures(head=_side_figures(_heads(cases), _heads(tested)), blocks=blocks)
+    tested_sides = _compared_sides(tested)
+    flaky = _compared_sides([case for case in tested if case.change == "flaky" and not case.fails_as_known])
     return Figures(
-        base=_side_figures([base for base, _ in sides]),
-        head=_side_figures([head for _, head in sides]),
+        base=_side_figures([base for base, _ in sides], [base for base, _ in tested_sides]),
+        head=_side_figures([head for _, head in sides], [head for _, head in tested_sides]),
         usd=_cost_shift(sides, _usd, _DEAREST_OUTPUT),
         tokens=_cost_shift(sides, _tokens, 1),
         latency=_shift(sides, _latency),
@@ -64,6 +66,10 @@ def _figures(cases: Sequence[CaseResult]) -> Figures:
     )
 
 
+def _heads(cases: Sequence[CaseResult]) -> list[SideResult]:
+    return [case.head for case in cases if case.head]
+
+
 def _compared_sides(cases: Sequence[CaseResult]) -> BothSides:
     """An unchanged case that was run shares its one result between the sides."""
     return [
@@ -73,13 +79,14 @@ def _compared_sides(cases: Sequence[CaseResult]) -> BothSides:
     ]
 
 
-def _side_figures(sides: Sequence[SideResult]) -> SideFigures:
+def _side_figures(sides: Sequence[SideResult], tested: Sequence[SideResult]) -> SideFigures:
     samples = [answer.sample for side in sides for answer in side.answers]
     several_calls = [sample for sample in samples if sample.exchanges is not None]
     unmetered = any(sample.unmetered for sample in several_calls)
     return SideFigures(
-        passed=sum(side.status == "passed" for side in sides),
+        passed=sum(side.status == "passed" for side in tested),
         cases=len(sides),
+        tested=len(tested),
         usd=None if unmetered else _mean(sides, _usd),
         tokens=None if unmetered else _mean(sides, _tokens),
         latency=fmean([sample.latency for sample in samples] or [0.0]),

@@ -130,7 +130,7 @@ def _plots(record: Record) -> Iterator[Plot]:
 
 
 def _rate(side: SideFigures) -> float:
-    return side.passed / side.cases
+    return side.passed / side.tested if side.tested else 0.0
 
 
 def _share_of_cost(most: float, side: SideFigures) -> float:

@@ -17,7 +17,7 @@ _BY_MODEL = ("Model", "Passing", "Cost per 1,000", "Mean latency")
 
 
 def passing(side: SideFigures) -> str:
-    return f"{side.passed:,}/{side.cases:,}"
+    return f"{side.passed:,}/{side.tested:,}" if side.tested else "not tested"
 
 
 def cost_of_1000(side: SideFigures) -> str:
@@ -120,7 +120,7 @@ def breakdown_tables(record: Record) -> Iterator[Section]:
 
 def _breakdown_row(name: str, figures: Figures) -> tuple[str, ...]:
     head, cost = figures.head, cost_of_1000(figures.head)
-    note = f"{head.passed * 100 // head.cases}%"
+    note = f"{head.passed * 100 // head.tested}%" if head.tested else ""
     if figures.base:
         # Counts of changes, since equal totals can hide a regression behind a fix.
         moves = {"regressed": figures.regressed, "fixed": figures.fixed}

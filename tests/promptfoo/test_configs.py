@@ -1,5 +1,6 @@
 """promptfoo's configs through the command line. That promptfoo agrees is the business of test_differential.py."""
 
+import re
 import sys
 from collections import Counter
 
@@ -178,3 +179,12 @@ def test_a_local_http_provider_is_started_and_its_reply_transformed(repo, provid
     }
     data = checked_by({"type": "equals", "value": "/chat Paris Say Paris"})
     assert run(repo, data | {"providers": [{"id": "http", "config": settings}]}).statuses == {"capital": "passed"}
+
+
+def test_a_test_with_no_check_is_not_counted_as_passing(repo, provider):
+    tests = [{"vars": {"city": "Paris"}, "assert": [CONTAINS]}, {"vars": {"city": "Rome"}}]
+    repo.write(CONFIG, config(tests=tests))
+    repo.commit()
+    repo.write(CONFIG, config(tests=tests, prompts=["Name {{ city }}"]))
+    done = repo.promptci("compare", CONFIG, "--base", "main")
+    assert re.search(r"Passing +1/1 +1/1", done.stdout), done.output
