@@ -14,4 +14,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            # This counts all that was made as old, or the next collection would scan it after all.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
