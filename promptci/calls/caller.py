@@ -135,8 +135,8 @@ class Caller:
             return sample
         if self._replay:
             if self._replay.get(request, index):
-                message = "the recorded answer holds a secret that is not set here; set it, or record again"
-                raise Unanswered("transient", message)
+                message = "the recorded answer holds a secret that is not set here, or that promptci 1.0 cut out"
+                raise Unanswered("transient", f"{message}; set it, or record again")
             raise Unanswered("transient", "the recording has no answer to this request; record it again")
         if variable := self.missing_key(request.model):
             raise Unanswered("no_key", f"{variable} is not set")

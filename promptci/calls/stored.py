@@ -23,7 +23,9 @@ def to_store(sample: Sample, redactor: Redactor) -> Sample:
 def from_store(stored: Sample, redactor: Redactor) -> Sample | None:
     """None if it held a secret that this run does not have: a check would then grade other words."""
     if stored.reading < _READING:
-        return without_reasoning(stored)
+        texts = [stored.text, *(call.arguments for call in stored.tool_calls)]
+        # The first release cut a secret out for good.
+        return None if any(REDACTED in text for text in texts) else without_reasoning(stored)
     return redactor.unsealed(replace(stored, reading=0))
 
 
@@ -31,8 +33,7 @@ def is_doubtful(request: Request, stored: Sample) -> bool:
     """Whether the first release may have stored something other than the answer."""
     if stored.reading >= _READING:
         return False
-    texts = [stored.text, *(call.arguments for call in stored.tool_calls)]
-    if stored.finish == "other" or any(REDACTED in text for text in texts):
+    if stored.finish == "other":
         return True
     if stored.finish == "length" and (usage := stored.usage) and not reached_cap(request, usage):
         return usage.thinking_tokens > 0

@@ -55,6 +55,20 @@ def test_without_the_secret_a_stored_answer_is_not_graded(repo, leaky):
     assert "holds a secret that is not set" in replayed.cases["c0"]["reason"]
 
 
+def test_an_answer_that_the_first_release_recorded_with_its_secret_cut_out_is_not_graded(repo, leaky):
+    write_suite(repo, 1, check={"not_contains": SECRET})
+    repo.run("--record", "answers.jsonl", env=ENV)
+    line = json.loads(repo.read("answers.jsonl"))
+    del line["sample"]["reading"]
+    line["sample"]["text"] = "The door code is [redacted]."
+    repo.write("answers.jsonl", json.dumps(line) + "\n")
+
+    replayed = repo.run("--replay", "answers.jsonl", env=ENV)
+
+    assert replayed.code == 3
+    assert "record again" in replayed.cases["c0"]["reason"]
+
+
 @pytest.mark.parametrize(
     "source", [f"ask('Hi'); print({SECRET!r})", "print('4471' in ask('The code?') and 'it is 4471')"]
 )
