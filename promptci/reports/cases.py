@@ -1,6 +1,5 @@
 """How one case is told: its evidence, what was expected, and the answers."""
 
-import json
 import re
 import shlex
 from collections import defaultdict
@@ -12,7 +11,7 @@ from promptci.reports.blocks import Block, FileLine, Line, Links, Name, Snippet,
 from promptci.reports.diffs import answer_diff, changed_words, excerpt_snippet, snippet_lines
 from promptci.reports.overview import KINDS, kind_of, side_names
 from promptci.reports.text import one_line, quoted, visible
-from promptci.support.strings import counted, cut_like, first_few, shorten
+from promptci.support.strings import as_text, counted, cut_like, first_few, shorten
 
 _OPEN_FAILURES = 5
 _MOST_CHECKS = 6
@@ -132,7 +131,7 @@ def details(record: Record, case: CaseResult) -> Iterator[Block]:
     if len(unmet) > _MOST_CHECKS:
         yield line(f"… and {counted(len(unmet) - _MOST_CHECKS, 'more check')}")
     if shown := [var for var in case.vars.items() if var != ("name", case.name)][:_MOST_VARS]:
-        yield line(*(f"{shorten(name, 40)}: {quoted(var_text(value), 120)}" for name, value in shown))
+        yield line(*(f"{shorten(name, 40)}: {quoted(as_text(value), 120)}" for name, value in shown))
     if head.sample.exchanges:
         base_name, head_name = side_names(record)
         calls = counted(len(head.sample.exchanges), "model call")
@@ -168,10 +167,6 @@ def _unmet(result: Grade, answer: str) -> Iterator[Block]:
 
 def answer_text(sample: Sample, if_empty: str = "(empty answer)") -> str:
     return sample.with_calls if sample.with_calls.strip() else if_empty
-
-
-def var_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def failure_text(record: Record, case: CaseResult) -> str:

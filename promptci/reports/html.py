@@ -16,12 +16,13 @@ from promptci.core.record import CaseResult, Record
 from promptci.core.summary import Figures, SideFigures
 from promptci.reports.blame import blame_blocks
 from promptci.reports.blocks import Block, Line, Snippet, plain
-from promptci.reports.cases import failing_checks, notes_on, telling_answers, var_text
+from promptci.reports.cases import failing_checks, notes_on, telling_answers
 from promptci.reports.headline import headline_of, tone_of
 from promptci.reports.outline import Outline
 from promptci.reports.overview import KINDS, Kind, Overview, side_names
 from promptci.reports.tables import cost_of_1000, passing
 from promptci.reports.text import one_line, split_code, visible
+from promptci.support.strings import as_text
 
 _FEWEST_PLOTTED = 4
 """A table says it as well for fewer suites or models."""
@@ -105,7 +106,7 @@ def _contents(case: CaseResult) -> dict[str, Any]:
         "blame": [_block(block) for block in blame_blocks(case.blame)],
         "shown": [side.answers.index(answer) if side and answer else 0 for side, answer in sides],
         # As text, since a script would round a long number.
-        "case": replace(case, vars={name: var_text(value) for name, value in case.vars.items()}),
+        "case": replace(case, vars={name: as_text(value) for name, value in case.vars.items()}),
     }
 
 

@@ -4,10 +4,10 @@ import re
 from string import Formatter
 from typing import Any
 
-from promptci.suites.rendering import Render, TooLong, Variables, column, not_set, show
+from promptci.suites.rendering import Render, TooLong, Variables, column, not_set
 from promptci.support.limits import MAX_RENDERED_CHARACTERS
 from promptci.support.problems import Invalid
-from promptci.support.strings import shorten
+from promptci.support.strings import as_text, shorten
 from promptci.support.values import typed
 
 _FIELD = re.compile(r"(?!\d)\w[\w -]*+(?:\.\w++|\[\w++\])*+")
@@ -48,6 +48,6 @@ def _filled(field: str, path: list[str], spec: str | None, conversion: str | Non
             value = value[int(step) if isinstance(value, list) else step]
         if conversion:
             value = Formatter().convert_field(value, conversion)
-        return format(typed(value), spec) if spec else show(value)
+        return format(typed(value), spec) if spec else as_text(value)
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise Invalid(f"the template cannot fill `{{{field}}}`: {error}", "check the variable's value") from None

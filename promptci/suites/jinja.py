@@ -15,11 +15,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
 from promptci.suites.jinja_lexer import NameLexer, is_name, variable_name
-from promptci.suites.rendering import Render, TooLong, Variables, column, not_set, show
+from promptci.suites.rendering import Render, TooLong, Variables, column, not_set
 from promptci.support.json_reader import read_json
 from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
 from promptci.support.lists import list_in
 from promptci.support.problems import Invalid, Place, Problem, UsageError
+from promptci.support.strings import as_text
 from promptci.support.tree import beside
 
 _MOST_BITS = 16_384
@@ -102,7 +103,7 @@ class Jinja(ImmutableSandboxedEnvironment):
             cache_size=0,  # `_template` has its own, because one file can compile in several ways.
             undefined=jinja2.StrictUndefined,
             keep_trailing_newline=True,
-            finalize=lambda value: show(_data(value)),
+            finalize=lambda value: as_text(_data(value)),
             # `{#` is common in prompts, so comments get a marker that nobody can type.
             comment_start_string="\0{#",
         )

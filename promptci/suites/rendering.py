@@ -1,6 +1,5 @@
 """What templates.py and jinja.py share, kept apart so that a suite with no template never imports Jinja."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -11,11 +10,6 @@ from promptci.support.problems import Invalid, suggest
 
 Variables = Mapping[str, Any]
 Render = Callable[[Variables], str]
-
-
-def show(value: Any) -> str:
-    """A value as it reaches the prompt: text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 @lru_cache(maxsize=4096)

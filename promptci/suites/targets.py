@@ -16,9 +16,10 @@ from promptci.suites.conversation import Conversation, read_images
 from promptci.suites.files import Files
 from promptci.suites.origins import InvalidAt, Origin, blamed_on
 from promptci.suites.programs import Programs
-from promptci.suites.rendering import Render, Variables, show
+from promptci.suites.rendering import Render, Variables
 from promptci.suites.templates import Templates
 from promptci.support.problems import Invalid
+from promptci.support.strings import as_text
 from promptci.targets.dialogue import DEFAULT_MAX_STEPS, Dialogue, ToolResult
 from promptci.targets.program import Program
 from promptci.targets.prompt import PromptTarget
@@ -159,7 +160,7 @@ class Targets:
     ) -> Made:
         returning = (tool for tool in settings.tools if tool.returns is not None)
         results: dict[str, ToolResult] = {
-            tool.name: show(self._templates.render_data(tool.returns, variables)) for tool in returning
+            tool.name: as_text(self._templates.render_data(tool.returns, variables)) for tool in returning
         }
         for tool in (tool for tool in settings.tools if tool.files):
             results[tool.name] = {name: file.value for name, file in tool.files.items()}

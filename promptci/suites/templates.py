@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from promptci.suites.description import Syntax
 from promptci.suites.formatting import compile_format
-from promptci.suites.rendering import Render, TooLong, Variables, plain_name, show
+from promptci.suites.rendering import Render, TooLong, Variables, plain_name
 from promptci.support.limits import MAX_RENDERED_CHARACTERS, MAX_SUITE_CHARACTERS
 from promptci.support.problems import Place, Problem, UsageError
+from promptci.support.strings import as_text
 
 if TYPE_CHECKING:
     from promptci.suites.jinja import Jinja
@@ -107,7 +108,7 @@ class Templates:
         def fill(variables: Variables) -> str:
             pieces = parts.copy()
             try:
-                pieces[1::2] = [show(variables[name]) for name in parts[1::2]]
+                pieces[1::2] = [as_text(variables[name]) for name in parts[1::2]]
             except KeyError:
                 return self._counted(self._jinja.compile_text(text, file)(variables))
             if sum(map(len, pieces)) > MAX_RENDERED_CHARACTERS:

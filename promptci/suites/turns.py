@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, model_validator
 
 from promptci.suites.description import Call, History, Turn
-from promptci.suites.rendering import show
 from promptci.suites.transcripts import plain_turns
 from promptci.support.problems import Invalid
+from promptci.support.strings import as_text
 from promptci.support.values import JsonObject, Strict, Text, under, validate
 
 ROLES = ("system", "user", "assistant", "tool")
@@ -84,4 +84,4 @@ def read_stored_turn(written: Any) -> list[Turn]:
 def diff_text(messages: Sequence[dict[str, Any]]) -> str:
     """The turns as text that reads well in a diff."""
     items = (item for turn in messages for item in turn.items())
-    return "\n".join(f"{key}: {show(value)}" for key, value in items)
+    return "\n".join(f"{key}: {as_text(value)}" for key, value in items)

@@ -8,9 +8,9 @@ from typing import Any
 from promptci.core.case import Case, Source
 from promptci.suites.description import Syntax, Written
 from promptci.suites.origins import InvalidAt, Line
-from promptci.suites.rendering import plain_name, show
+from promptci.suites.rendering import plain_name
 from promptci.suites.templates import names_in_tags
-from promptci.support.strings import shorten
+from promptci.support.strings import as_text, shorten
 
 _RAW_OR_TAG = re.compile(r"\{%[-+]? *raw *[-+]?%\}.*?(?:\{%[-+]? *endraw|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.S)
 _OTHER_PLACEHOLDER = re.compile(
@@ -35,7 +35,7 @@ def refuse_foreign_placeholders(cases: Sequence[Case], checks: Sequence[Written[
                 raise InvalidAt(Line(source.path, source.line + above), message, _remedy(written, name, syntax))
     for check in checks:
         # A check that forbids `{name}` is looking for just this fault in the answer.
-        for name in re.findall(r"\{(\w+)\}", text) if '"not_' not in (text := _untagged(show(check.value))) else ():
+        for name in re.findall(r"\{(\w+)\}", text) if '"not_' not in (text := _untagged(as_text(check.value))) else ():
             if name in cases[0].vars and name not in _ONLY_IDENTIFY:
                 hint = f"checks are always Jinja, so write `{{{{ {name} }}}}`, or put it inside `{{% raw %}}`"
                 raise InvalidAt(check.origin, f"`{{{name}}}` is not filled in, though `{name}` is a variable", hint)
@@ -82,7 +82,7 @@ def refuse_idle_variables(cases: Sequence[Case], used_names: Callable[[], set[st
     if first.model is None or any(case.target.digest != first.target.digest for case in tests):
         return
     # One test alone says little, unless none of its values is sent. A function may turn a value into anything.
-    none_sent = not by_code and not any(show(value) in first.target.question for value in first.vars.values())
+    none_sent = not by_code and not any(as_text(value) in first.target.question for value in first.vars.values())
     used = used_names()
     for case in tests:
         for name, value in case.vars.items():

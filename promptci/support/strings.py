@@ -1,5 +1,6 @@
 """Small things that every layer does with text."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -20,6 +21,11 @@ _AS_READ = {ord(sign): plain for plain, signs in _LOOKS_LIKE.items() for sign in
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_text(value: object) -> str:
+    """A value as it reaches the prompt: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def shorten(text: str, limit: int = 200) -> str:
