@@ -67,7 +67,15 @@ def test_once_a_retry_is_answered_the_failed_attempt_is_charged_its_real_input(r
 @pytest.mark.parametrize("answers_first", [0, 5])
 def test_an_outage_at_a_gateway_does_not_use_up_the_budget(repo, provider, answers_first):
     write_suite(repo, 400)
-    provider.answer = lambda call: call.prompt if len(provider.calls) <= answers_first else http_error(502)
+
+    async def answer(call):
+        if len(provider.calls) <= answers_first:
+            return call.prompt
+        if answers_first and len(provider.calls) <= answers_first + 20:
+            await asyncio.sleep(0.3)  # An answer that arrived after a failure would start the count of failures again.
+        return http_error(502)
+
+    provider.answer = answer
 
     result = repo.run("--concurrency", 20)
 
